@@ -1,0 +1,1 @@
+"""Who does what to whom, where and when, in videos and photos."""

@@ -1,0 +1,29 @@
+"""Arithmetic on `[x1, y1, x2, y2]` boxes. Every function broadcasts over the leading axes."""
+
+import numpy as np
+
+from relviz.scene import Array
+
+
+def area(boxes: Array) -> Array:
+    return np.clip(boxes[..., 2:] - boxes[..., :2], 0, None).prod(axis=-1)
+
+
+def centre(boxes: Array) -> Array:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def overlap(one: Array, other: Array) -> Array:
+    """The area that two boxes share."""
+    sides = np.minimum(one[..., 2:], other[..., 2:]) - np.maximum(one[..., :2], other[..., :2])
+    return np.clip(sides, 0, None).prod(axis=-1)
+
+
+def iou(one: Array, other: Array) -> Array:
+    shared = overlap(one, other)
+    return shared / np.maximum(area(one) + area(other) - shared, 1e-9)
+
+
+def union(one: Array, other: Array) -> Array:
+    """The smallest box around both."""
+    return np.concatenate([np.minimum(one[..., :2], other[..., :2]), np.maximum(one[..., 2:], other[..., 2:])], -1)

@@ -1,0 +1,1 @@
+"""Readers that turn annotated data sets into scene graphs."""

@@ -1,0 +1,1 @@
+"""Typed phrases, their embeddings and the knowledge graph."""

@@ -1,0 +1,1 @@
+"""Photos and videos in, H.264 out."""

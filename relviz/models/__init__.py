@@ -1,0 +1,1 @@
+"""The relation models and their checkpoints."""

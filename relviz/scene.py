@@ -1,0 +1,223 @@
+"""The scene graph, which every part of relviz reads or writes.
+
+Boxes are `[x1, y1, x2, y2]` in pixels of the picture as a player shows it. Times are seconds from the first frame;
+a photo has the one time 0.
+"""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from relviz.errors import RelvizError
+from relviz.files import replacing
+from relviz.scene_schema import FORMAT, VERSION, validate
+
+Array = NDArray[Any]
+
+# Times are stored to the millisecond, so a track is taken to begin and end this much beyond its samples.
+_SLACK = 1e-3
+
+
+@dataclass(frozen=True)
+class Media:
+    """A photo or a video. `fps` is the mean frame rate, and 0 for a photo or where it is unknown."""
+
+    name: str
+    kind: Literal["video", "image"]
+    width: int
+    height: int
+    duration: float = 0.0
+    fps: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One object: rising `times` of shape (T,) and its `boxes` of shape (T, 4) at those times."""
+
+    id: int
+    label: str
+    score: float
+    times: Array
+    boxes: Array
+
+    @cached_property
+    def spans(self) -> Array:
+        """The (start, end) of each stretch in view. A pause of over a second and three usual steps parts two."""
+        steps = np.diff(self.times)
+        pauses = np.flatnonzero(steps > max(1.0, 3 * float(np.median(steps)))) if len(steps) else np.empty(0, int)
+        return np.stack([self.times[np.r_[0, pauses + 1]], self.times[np.r_[pauses, -1]]], axis=1)
+
+    def boxes_at(self, times: ArrayLike) -> Array:
+        """Boxes of shape (*times.shape, 4), interpolated between samples and NaN while out of view."""
+        at = np.asarray(times, dtype=float)
+        boxes = np.stack([np.interp(at, self.times, side) for side in self.boxes.T], axis=-1)
+        span = np.searchsorted(self.spans[:, 0] - _SLACK, at, side="right") - 1
+        boxes[(span < 0) | (at > self.spans[span, 1] + _SLACK)] = np.nan
+        return boxes
+
+
+class Fact(NamedTuple):
+    """An edge of the knowledge graph: how often it was seen, and in which source."""
+
+    subject: str
+    predicate: str
+    object: str
+    instances: float
+    source: str
+
+
+@dataclass(frozen=True)
+class Relation:
+    """`subject` and `object` are track ids, and `score` is the triplet's own probability from `start` to `end`.
+
+    `novel` says that the checkpoint was not trained on the predicate. `curve` holds (time, score) points within the
+    span, `parts` the probabilities that went into the score, and `facts` the knowledge that supported it.
+    """
+
+    subject: int
+    predicate: str
+    object: int
+    score: float
+    start: float = 0.0
+    end: float = 0.0
+    novel: bool = False
+    curve: tuple[tuple[float, float], ...] = ()
+    parts: Mapping[str, float] = field(default_factory=dict)
+    facts: tuple[Fact, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class PairTrace:
+    """What a model computed for an ordered pair in W windows, before they were merged into relations.
+
+    `windows` is (W, 2), each a start and an end. Each of `values` is (W, P), with a column for each predicate:
+
+    - `score`: the probability that is reported.
+    - `pixels`: cosine of the pair's CLIP crop and the triplet's sentence; NaN where either was not needed.
+    - From the video model, three cosines: `dynamic` (relation and dynamic prompt), `static` (relation and the
+      predicate's fixed prompt) and `prompt` (dynamic and fixed prompt).
+    - From the photo model, three probabilities: `proposal`, `fusion` and `knowledge`.
+    """
+
+    subject: int
+    object: int
+    windows: Array
+    values: Mapping[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class SceneGraph:
+    """Objects and their relations, best first. `notes` are sentences that the user should see with the result.
+
+    `predicates` are those that were scored, and the columns of `traces`. Traces are not saved.
+    """
+
+    media: Media
+    objects: tuple[Track, ...]
+    relations: tuple[Relation, ...]
+    predicates: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    traces: tuple[PairTrace, ...] = field(default=(), repr=False)
+
+    @cached_property
+    def tracks(self) -> dict[int, Track]:
+        """The objects by id."""
+        return {track.id: track for track in self.objects}
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """What to call each object, by id: "dog", or "person 2" where a label repeats."""
+        totals = Counter(track.label for track in self.objects)
+        seen: Counter[str] = Counter()
+        names = {}
+        for track in self.objects:
+            seen[track.label] += 1
+            names[track.id] = f"{track.label} {seen[track.label]}" if totals[track.label] > 1 else track.label
+        return names
+
+    def to_dict(self) -> dict[str, Any]:
+        """The scene graph in its saved format, as plain lists and dictionaries."""
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "media": {**vars(self.media), "duration": round(self.media.duration, 3)},
+            "objects": [_track_record(track) for track in self.objects],
+            "relations": [_relation_record(relation) for relation in self.relations],
+            "predicates": list(self.predicates),
+            "notes": list(self.notes),
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), ensure_ascii=False, allow_nan=False)
+
+    def save(self, path: str | Path) -> None:
+        with replacing(Path(path)) as scratch:
+            scratch.write_text(self.to_json(), encoding="utf-8")
+
+    @classmethod
+    def from_json(cls, text: str | bytes, name: str = "The JSON") -> SceneGraph:
+        """Read the saved format; `name` is what an error calls the text."""
+        record = validate(text, name)
+        return cls(
+            media=Media(**vars(record.media)),
+            objects=tuple(
+                Track(item.id, item.label, item.score, np.array(item.times), np.array(item.boxes))
+                for item in record.objects
+            ),
+            relations=tuple(
+                Relation(**{**vars(item), "facts": tuple(Fact(**vars(fact)) for fact in item.facts)})
+                for item in record.relations
+            ),
+            predicates=record.predicates,
+            notes=record.notes,
+        )
+
+    @classmethod
+    def load(cls, path: str | Path) -> SceneGraph:
+        path = Path(path)
+        try:
+            return cls.from_json(path.read_bytes(), path.name)
+        except OSError as error:
+            raise RelvizError(f"{path.name} cannot be read: {error.strerror}.") from error
+
+
+def _track_record(track: Track) -> dict[str, Any]:
+    return {
+        "id": int(track.id),
+        "label": track.label,
+        "score": round(float(track.score), 4),
+        "times": track.times.astype(float).round(3).tolist(),
+        "boxes": track.boxes.astype(float).round(1).tolist(),
+    }
+
+
+def _relation_record(relation: Relation) -> dict[str, Any]:
+    details = {
+        "curve": [[round(time, 3), _significant(score)] for time, score in relation.curve],
+        "parts": {name: _significant(value) for name, value in relation.parts.items()},
+        "facts": [fact._asdict() for fact in relation.facts],
+    }
+    return {
+        "subject": int(relation.subject),
+        "predicate": relation.predicate,
+        "object": int(relation.object),
+        "score": _significant(relation.score),
+        "start": round(relation.start, 3),
+        "end": round(relation.end, 3),
+        "novel": relation.novel,
+        **{name: detail for name, detail in details.items() if detail},
+    }
+
+
+def _significant(probability: float) -> float:
+    """Five significant digits, which keep the order of very small scores."""
+    return float(f"{probability:.5g}")

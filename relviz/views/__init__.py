@@ -1,0 +1,1 @@
+"""Pictures and exports of a scene graph."""

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import relviz
+
+settings.register_profile("relviz", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("relviz")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data sets and samples that RELVIZ_DATA names."""
+    folder = os.environ.get("RELVIZ_DATA")
+    if not folder:
+        pytest.skip("needs the research data sets: set RELVIZ_DATA to their folder")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def detector():
+    """The shipped models, loaded once."""
+    return relviz.load(device="cpu")
