@@ -43,3 +43,14 @@ def open_media(source: Source) -> Photo | Video:
     except OSError as error:
         raise RelvizError(f"{name} cannot be read: {error.strerror}.") from error
     return photo or Video(path, name)
+
+
+def media_files(folder: Path) -> list[Path]:
+    """The photos and videos in a folder and below it, by name, without hidden files and other strays."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in SUFFIXES
+        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+        and not path.is_dir()
+    )
