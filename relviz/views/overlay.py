@@ -1,0 +1,158 @@
+"""The overlay burnt into a photo or a video: boxes, names, trails, and arrows for the relations that hold."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageColor
+
+from relviz import boxes
+from relviz.analysis import Progress
+from relviz.files import replacing
+from relviz.media import Photo, open_media, write_video
+from relviz.scene import Array, Relation, SceneGraph
+from relviz.views import style
+from relviz.views.labels import Board, Label
+
+_TRAIL = np.linspace(0, style.TRAIL_SECONDS, 9)
+_ALONG = np.linspace(0, 1, 13)[:, None]
+_BEZIER = np.hstack([(1 - _ALONG) ** 2, 2 * _ALONG * (1 - _ALONG), _ALONG**2])
+_FRACTION_BITS = 3
+_INK = ImageColor.getrgb(style.INK)
+
+
+class Painter:
+    """Draws a scene graph on the frames of its media, which it is given in order."""
+
+    def __init__(self, scene: SceneGraph) -> None:
+        self._scene = scene
+        self._lives = np.array([track.times[[0, -1]] for track in scene.objects]).reshape(-1, 2)
+        self._spans = np.array([(relation.start, relation.end) for relation in scene.relations]).reshape(-1, 2)
+        self._label = lru_cache(maxsize=512)(Label)
+        self._choices: dict[object, int] = {}
+
+    def draw(self, canvas: Array, time: float = 0.0) -> Array:
+        """Paint the moment `time` on `canvas`, an RGB uint8 frame of any size, in place."""
+        height, width = canvas.shape[:2]
+        size = max(12, round(max(width, height) / 64))
+        stroke = max(2, round(size / 8))
+        trails = self._trails(time, np.tile([width / self._scene.media.width, height / self._scene.media.height], 2))
+        arrows = self.arrows(time, set(trails))
+        related = {track_id for pair in arrows for track_id in pair}
+
+        for track_id, trail in trails.items():
+            x1, y1, x2, y2 = trail[0].round().astype(int).tolist()
+            cv2.rectangle(canvas, (x1, y1), (x2, y2), _rgb(track_id), stroke if track_id in related else stroke // 2)
+            if len(trail) > 1:
+                _line(canvas, boxes.centre(trail), _rgb(track_id), stroke // 2)
+        curves = {pair: _curve(trails[pair[0]][0], trails[pair[1]][0], size) for pair in arrows}
+        for (subject, _), curve in reversed(curves.items()):
+            _arrow(canvas, curve, _rgb(subject), stroke)
+
+        board = Board(canvas, self._choices)
+        for pair, relations in arrows.items():
+            lines = tuple(f"{relation.predicate} {relation.score:.0%}" for relation in relations)
+            label = self._label(lines, size, "#ffffff", style.INK, style.colour(pair[0]))
+            corners = curves[pair][[6, 4, 8]] - (label.width / 2, label.height / 2)
+            shifts = (0, -label.height, label.height, -2 * label.height, 2 * label.height)
+            board.place(pair, label, [(x, y + shift) for shift in shifts for x, y in corners.tolist()])
+        for track_id in sorted(trails, key=lambda track_id: track_id not in related):
+            label = self._label((self._scene.names[track_id],), round(size * 0.85), style.INK, style.colour(track_id))
+            x1, y1, x2, y2 = trails[track_id][0].tolist()
+            rows = (y1 - label.height, y1, y2 - label.height)
+            board.place(track_id, label, [(x, y) for y in rows for x in (x1, x2 - label.width)])
+        return canvas
+
+    def arrows(self, time: float, in_view: set[int]) -> dict[tuple[int, int], list[Relation]]:
+        """The best relations that hold at `time`, by (subject, object), and no more than can be read at a glance."""
+        arrows: dict[tuple[int, int], list[Relation]] = {}
+        for index in _holding(self._spans, time):
+            relation = self._scene.relations[index]
+            pair = (relation.subject, relation.object)
+            if in_view.issuperset(pair) and (pair in arrows or len(arrows) < style.MAX_ARROWS):
+                arrows.setdefault(pair, []).append(relation)
+        return {pair: relations[: style.MAX_PREDICATES_PER_ARROW] for pair, relations in arrows.items()}
+
+    def _trails(self, time: float, scale: Array) -> dict[int, Array]:
+        """For each object in view, its box now and those of the moments before, as (N, 4) in the canvas's pixels."""
+        trails = {}
+        for index in _holding(self._lives, time):
+            track = self._scene.objects[index]
+            trail = track.boxes_at(time - _TRAIL)
+            seen = ~np.isnan(trail[:, 0])
+            if seen[0]:
+                trails[track.id] = trail[np.logical_and.accumulate(seen)] * scale
+        return trails
+
+
+def save_overlay(
+    scene: SceneGraph,
+    source: str | Path,
+    path: Path,
+    start: float | None = None,
+    end: float | None = None,
+    progress: Progress | None = None,
+) -> None:
+    """Write `source` with `scene` drawn on it: a PNG of a photo, or an MP4 of a video from `start` to `end`."""
+    media = open_media(source)
+    painter = Painter(scene)
+    if isinstance(media, Photo):
+        with replacing(path) as scratch:
+            Image.fromarray(painter.draw(media.pixels.copy())).save(scratch, "PNG", compress_level=1)
+        return
+
+    def frames() -> Iterator[tuple[float, Array]]:
+        first = start or 0.0
+        length = max((end or scene.media.duration) - first, 1e-3)
+        for frame in media.frames(start, end):
+            if progress:
+                progress("Drawing the overlay", min(1.0, (frame.time - first) / length))
+            yield frame.time, painter.draw(frame.rgb(), frame.time)
+
+    write_video(path, frames(), fps=media.media.fps)
+
+
+def _holding(spans: Array, time: float) -> list[int]:
+    """The rows of `spans` (N, 2) that hold `time`, to the millisecond that saved times have."""
+    return np.flatnonzero((spans[:, 0] <= time + 1e-3) & (spans[:, 1] >= time - 1e-3)).tolist()
+
+
+def _rgb(track_id: int) -> tuple[int, ...]:
+    return ImageColor.getrgb(style.colour(track_id))
+
+
+def _curve(subject: Array, target: Array, size: float) -> Array:
+    """Points (13, 2) on a bow between two boxes, stopping short of their centres so that it hides neither object.
+
+    A short one bows further, which keeps its label off its ends.
+    """
+    tail, head = boxes.centre(subject), boxes.centre(target)
+    length = float(np.hypot(*(head - tail)))
+    along = (head - tail) / length if length else np.array([1.0, 0.0])
+    first, last = (min(0.4 * (box[2:] - box[:2]).min(), 0.2 * length) for box in (subject, target))
+    tail, head, length = tail + along * first, head - along * last, length - first - last
+    bow = max(0.2 * length, min(7 * size, 11 * size - length))
+    return _BEZIER @ np.array([tail, (tail + head) / 2 + along[::-1] * (bow, -bow), head])
+
+
+def _fixed(points: Array) -> Array:
+    return (points * 2**_FRACTION_BITS).round().astype(np.int32)
+
+
+def _line(canvas: Array, points: Array, colour: tuple[int, ...], stroke: int, closed: bool = False) -> None:
+    cv2.polylines(canvas, [_fixed(points)], closed, colour, stroke, cv2.LINE_AA, _FRACTION_BITS)
+
+
+def _arrow(canvas: Array, curve: Array, colour: tuple[int, ...], stroke: int) -> None:
+    heading = curve[-1] - curve[-2]
+    x, y = heading / np.hypot(*heading) * stroke
+    head = curve[-1] + np.array(
+        [(2 * x, 2 * y), (-6 * x - 3.5 * y, -6 * y + 3.5 * x), (-6 * x + 3.5 * y, -6 * y - 3.5 * x)]
+    )
+    _line(canvas, curve, _INK, stroke + 2)
+    _line(canvas, head, _INK, 2, closed=True)
+    _line(canvas, curve, colour, stroke)
+    cv2.fillConvexPoly(canvas, _fixed(head), colour, cv2.LINE_AA, _FRACTION_BITS)
+    cv2.circle(canvas, _fixed(curve[0]).tolist(), 2 * stroke << _FRACTION_BITS, colour, -1, cv2.LINE_AA, _FRACTION_BITS)
