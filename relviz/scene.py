@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -118,7 +118,8 @@ class PairTrace:
 class SceneGraph:
     """Objects and their relations, best first. `notes` are sentences that the user should see with the result.
 
-    `predicates` are those that were scored, and the columns of `traces`. Traces are not saved.
+    `predicates` are those that were scored, and the columns of `traces`; `typed` is false where they are the default
+    vocabulary. Traces are not saved.
     """
 
     media: Media
@@ -126,6 +127,7 @@ class SceneGraph:
     relations: tuple[Relation, ...]
     predicates: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    typed: bool = True
     traces: tuple[PairTrace, ...] = field(default=(), repr=False)
 
     @cached_property
@@ -144,6 +146,37 @@ class SceneGraph:
             names[track.id] = f"{track.label} {seen[track.label]}" if totals[track.label] > 1 else track.label
         return names
 
+    def filtered(
+        self, min_score: float = 0.0, top: int | None = None, objects: Collection[int] | None = None
+    ) -> SceneGraph:
+        """The best `top` relations that reach `min_score` and touch any of the track ids in `objects`.
+
+        A predicate that thereby loses all its relations to the threshold gets a note with its nearest miss.
+        """
+        if not 0 <= min_score <= 1:
+            raise RelvizError(f"The lowest score must lie between 0 and 1, not {min_score}.")
+        if top is not None and top < 1:
+            raise RelvizError(f"The number of triplets to keep must be at least 1, not {top}.")
+        touching = [r for r in self.relations if objects is None or r.subject in objects or r.object in objects]
+        best = {relation.predicate: relation for relation in reversed(touching)}
+        misses = [
+            f"“{predicate}” was not found; the nearest miss is {self.describe(best[predicate])}."
+            for predicate in self.predicates
+            if self.typed and predicate in best and best[predicate].score < min_score
+        ]
+        kept = tuple(relation for relation in touching if relation.score >= min_score)
+        return replace(self, relations=kept[:top], notes=(*self.notes, *misses))
+
+    def describe(self, relation: Relation) -> str:
+        """Such as "person 2 riding horse (0.91)"."""
+        names = self.names
+        return f"{names[relation.subject]} {relation.predicate} {names[relation.object]} ({relation.score:.2f})"
+
+    def _repr_html_(self) -> str:
+        from relviz.views.report import notebook_html
+
+        return notebook_html(self)
+
     def to_dict(self) -> dict[str, Any]:
         """The scene graph in its saved format, as plain lists and dictionaries."""
         return {
@@ -153,6 +186,7 @@ class SceneGraph:
             "objects": [_track_record(track) for track in self.objects],
             "relations": [_relation_record(relation) for relation in self.relations],
             "predicates": list(self.predicates),
+            "typed": self.typed,
             "notes": list(self.notes),
         }
 
@@ -179,6 +213,7 @@ class SceneGraph:
             ),
             predicates=record.predicates,
             notes=record.notes,
+            typed=record.typed,
         )
 
     @classmethod

@@ -78,6 +78,7 @@ class SceneRecord(_Record):
     objects: list[TrackRecord]
     relations: list[RelationRecord] = []
     predicates: tuple[str, ...] = ()
+    typed: bool = True
     notes: tuple[str, ...] = ()
 
     @model_validator(mode="after")

@@ -1,0 +1,27 @@
+"""The `relviz` command. Each module here is one sub-command, and imports the models only when it runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+from relviz.errors import RelvizError
+
+_COMMANDS = ("app", "detect", "train", "evaluate", "graph", "study")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="relviz", description="Who does what to whom, in videos and photos.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in _COMMANDS:
+        if find_spec(f"relviz.cli.{name}"):
+            import_module(f"relviz.cli.{name}").register(commands)
+    args = parser.parse_args(argv)
+    try:
+        return args.run(args)
+    except (RelvizError, OSError) as error:
+        print(f"relviz: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

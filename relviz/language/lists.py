@@ -1,0 +1,35 @@
+"""Lists of predicates or object names, as people type and save them."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from relviz.errors import RelvizError
+from relviz.limits import MAX_PHRASE_CHARACTERS
+from relviz.tables import read_text
+
+_SEPARATORS = re.compile(r"[,;\t\r\n，；、\u2028]")
+_BULLET = re.compile(r"^([-*•–]|\d+[.)])\s+")
+_WRAPPING = " \"'“”‘’[]\ufeff\u200b"
+
+
+def split_list(typed: str | Iterable[str] | None) -> list[str]:
+    """The entries as typed, less stray spaces, quotes, bullets and repeats in any capitals."""
+    entries: dict[str, str] = {}
+    for line in [typed] if isinstance(typed, str) else typed or []:
+        for piece in _SEPARATORS.split(line):
+            entry = _BULLET.sub("", " ".join(piece.split()).strip(_WRAPPING)).strip(_WRAPPING)
+            if len(entry) > MAX_PHRASE_CHARACTERS:
+                raise RelvizError(f"“{entry[:40]}…” is longer than the limit of {MAX_PHRASE_CHARACTERS} characters.")
+            if entry:
+                entries.setdefault(entry.casefold(), entry)
+    return list(entries.values())
+
+
+def read_list(path: str | Path) -> list[str]:
+    """The entries of a text file. Lines that start with # are comments."""
+    lines = read_text(path).splitlines()
+    entries = split_list(line for line in lines if not line.lstrip(_WRAPPING).startswith("#"))
+    if not entries:
+        raise RelvizError(f"{Path(path).name} lists nothing.")
+    return entries

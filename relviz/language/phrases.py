@@ -1,0 +1,116 @@
+"""Predicates as people type them, brought to one wording."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache
+
+from relviz.errors import RelvizError
+from relviz.language.places import MIRRORED, PARTICLES, PLACES, RESTING, SPELLINGS, TRAVELLING
+from relviz.language.verbs import gerund, is_participle
+
+_ARTICLES = {"a", "an", "the"}
+_AUXILIARIES = {"is", "are", "am", "was", "were", "be", "being", "been"}
+_NEGATION = re.compile(r"\b(not|no|non|never|without|cannot|neither|nor|\w+n't|(is|are|was|do|does|did|ca)nt)\b")
+_COMPARATIVES = {"larger", "bigger", "smaller", "taller", "shorter", "faster", "slower", "higher", "wider"}
+PREPOSITIONS = frozenset(
+    "about above across after against along alongside amid among around at atop before behind below beneath beside "
+    "between beyond by down during for from in inside into near of off on onto opposite out outside over past through "
+    "to toward towards under underneath up upon with within".split()
+)
+_NO_VERBS = PREPOSITIONS | {"and", "away", "far", "full", "next", "part", "same", "side", "similar"}
+# Wordings that say nothing more than a shorter one.
+_SAME = {
+    "riding on": "riding",
+    "holding on": "holding",
+    "holding onto": "holding",
+    "holding on to": "holding",
+    "chasing after": "chasing",
+    "following after": "following",
+    "following behind": "following",
+    "falling off of": "falling off",
+    "covered in": "covered by",
+    "covered with": "covered by",
+    "filled with": "filled by",
+}
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """A predicate. `text` is its one wording, in the active voice: "is ridden by" and "ride_on" both have "riding".
+
+    `verb` (in -ing form) and `place` (a key of the synonyms in `places`) are its parts, and either may be empty.
+    `swapped` says that the typed subject is the object of `text`.
+    """
+
+    typed: str
+    text: str
+    verb: str = ""
+    place: str = ""
+    swapped: bool = False
+
+    @property
+    def is_action(self) -> bool:
+        """Whether it says what is done to the object, and not just where the subject rests or travels."""
+        return bool(self.verb) and not self.place
+
+    def mirrored(self) -> "Phrase":
+        """What holds in the mirror image."""
+        return parse(self.text.replace(self.place, MIRRORED[self.place])) if self.place in MIRRORED else self
+
+
+def plain(text: str) -> str:
+    """Lower-case words with single spaces, free of accents, underscores and punctuation."""
+    letters = unicodedata.normalize("NFKD", text.replace("’", "'")).casefold()
+    kept = "".join(letter for letter in letters if unicodedata.category(letter) not in ("Mn", "Cf"))
+    return " ".join(re.findall(r"[^\W_]+(?:'[^\W_]+)?", kept))
+
+
+@lru_cache(maxsize=8192)
+def parse(typed: str) -> Phrase:
+    """Any text gives a phrase; `check` says whether it can be scored."""
+    words = [word for word in plain(typed).split() if word not in _ARTICLES]
+    while len(words) > 1 and _is_preamble(words[0], words[1]):
+        words.pop(0)
+    text = _respelled(words)
+    if not words or text in PLACES or words[0] in _NO_VERBS or "than" in words[1:2]:
+        return Phrase(typed, text, place=PLACES.get(text, ""))
+    if text in _COMPARATIVES:
+        return Phrase(typed, f"{text} than")
+
+    first, *rest = _SAME.get(text, text).split()
+    verb = gerund(first)
+    swapped = rest[-1:] == ["by"] and is_participle(first) and (verb not in RESTING or len(rest) > 1)
+    tail = _respelled(rest[:-1] if swapped else rest)
+    if verb in TRAVELLING:
+        place = {"by": "past", "to": "toward"}.get(tail) or PLACES.get(tail, "")
+    else:
+        place = PLACES.get(tail, "") if verb in RESTING or tail not in PARTICLES else ""
+    text = f"{verb} {tail}".strip()
+    return Phrase(typed, _SAME.get(text, text), verb, "" if text in _SAME else place, swapped)
+
+
+def check(phrase: Phrase) -> None:
+    """Refuse a phrase that would get a confident wrong answer."""
+    words = plain(phrase.typed)
+    if _NEGATION.search(words):
+        raise RelvizError(f"“{phrase.typed}” is a negation, which CLIP cannot read: type the relation that does hold.")
+    if not (words.isascii() and re.search("[a-z]", phrase.text)):
+        raise RelvizError(f"“{phrase.typed}” cannot be read by CLIP, which knows only English words.")
+
+
+def _is_preamble(word: str, following: str) -> bool:
+    """Whether a leading word adds nothing: "is riding", "has been fed by", "slowly passing", "to ride"."""
+    return (
+        word in _AUXILIARIES
+        or (word in ("has", "have", "had") and following == "been")
+        or (word in ("get", "gets", "got", "getting", "located", "positioned") and is_participle(following))
+        or (word in ("located", "positioned", "situated", "just") and following in _NO_VERBS)
+        or (word == "to" and following not in ("left", "right", "side"))
+        or bool(re.fullmatch(r".{3,}(?<!p)ly", word) and word not in ("bully", "rally"))
+    )
+
+
+def _respelled(words: list[str]) -> str:
+    text = " ".join(words)
+    return SPELLINGS.get(text, text)

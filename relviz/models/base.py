@@ -1,0 +1,38 @@
+"""What every trained part of relviz has in common."""
+
+from typing import ClassVar
+
+from pydantic import BaseModel, ConfigDict
+from torch import nn
+
+from relviz.perception.clip import FAST_BACKBONE
+
+
+class ModelConfig(BaseModel):
+    """All that is needed to build a model again. `vocabulary` holds the `Phrase.text` of its training predicates."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    backbone: str = FAST_BACKBONE
+    embedding_width: int = 512
+    vocabulary: tuple[str, ...] = ()
+
+
+class RelationModel(nn.Module):
+    """A network that is built from its config alone, so that a checkpoint is that config and a state dictionary.
+
+    The video and the photo model have `traces(analysis, phrases, words)`, which returns a `PairTrace` for each
+    ordered pair. They read an analysis's CLIP features only if its backbone is theirs.
+    """
+
+    kind: ClassVar[str]
+    Config: ClassVar[type[ModelConfig]]
+    config: ModelConfig
+
+
+def mlp(*widths: int, dropout: float = 0.0) -> nn.Sequential:
+    """Linear layers of these widths, with GELU and dropout between them."""
+    layers: list[nn.Module] = [nn.Linear(widths[0], widths[1])]
+    for before, after in zip(widths[1:-1], widths[2:], strict=True):
+        layers += [nn.GELU(), nn.Dropout(dropout), nn.Linear(before, after)]
+    return nn.Sequential(*layers)

@@ -1,0 +1,71 @@
+"""Checkpoints: a folder with `config.json`, `model.safetensors` and a model card."""
+
+import json
+import re
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from relviz.errors import RelvizError, first_problem
+from relviz.files import WEIGHTS, replacing
+from relviz.models.base import RelationModel
+from relviz.perception.runtime import fetch
+
+VERSION = 1
+_FILES = ("config.json", "model.safetensors")
+_CLASSES = {
+    "video": "relviz.models.dcran.model:Dcran",
+    "photo": "relviz.models.photo.model:PhotoModel",
+    "evidence": "relviz.models.evidence:Evidence",
+}
+
+
+class _Header(BaseModel):
+    format: Literal["relviz-checkpoint"]
+    version: int
+    kind: Literal["video", "photo", "evidence"]
+    model: dict[str, Any]
+
+
+def shipped() -> list[str]:
+    """The names of the video and photo checkpoints that come with relviz."""
+    configs = sorted(WEIGHTS.glob("*/config.json"))
+    return [path.parent.name for path in configs if json.loads(path.read_bytes())["kind"] != "evidence"]
+
+
+def save(model: RelationModel, folder: Path) -> None:
+    header = _Header(format="relviz-checkpoint", version=VERSION, kind=model.kind, model=model.config.model_dump())  # type: ignore[arg-type]
+    with replacing(folder / _FILES[0]) as config, replacing(folder / _FILES[1]) as weights:
+        config.write_text(header.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        save_file({name: value.cpu().contiguous() for name, value in model.state_dict().items()}, weights)
+
+
+def load(name: str | Path) -> RelationModel:
+    """The model in a shipped checkpoint, a folder or a Hub repository: on the CPU, ready to score."""
+    folder = _folder(name)
+    try:
+        header = _Header.model_validate_json((folder / _FILES[0]).read_bytes())
+        if header.version > VERSION:
+            raise RelvizError(f"The checkpoint {name} has format version {header.version}, which needs a newer relviz.")
+        model_class = resolve_name(_CLASSES[header.kind])
+        model: RelationModel = model_class(model_class.Config.model_validate(header.model))
+        model.load_state_dict(load_file(folder / _FILES[1]))
+    except ValidationError as error:
+        raise RelvizError(f"{name} is not a relviz checkpoint ({first_problem(error)}).") from error
+    except (OSError, SafetensorError, RuntimeError) as error:
+        raise RelvizError(
+            f"The checkpoint {name} needs a {_FILES[0]} and a {_FILES[1]} that fit each other."
+        ) from error
+    return model.eval().requires_grad_(False)
+
+
+def _folder(name: str | Path) -> Path:
+    if isinstance(name, str) and re.fullmatch(r"[\w-]+", name) and (WEIGHTS / name).is_dir():
+        return WEIGHTS / name
+    if Path(name).is_dir() or re.fullmatch(r"\w[\w.-]*/[\w.-]+", str(name)):
+        return fetch(str(name), _FILES)
+    raise RelvizError(f"The checkpoint {name} is no folder, no Hub repository and none of {', '.join(shipped())}.")
