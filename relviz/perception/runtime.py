@@ -1,12 +1,16 @@
 """Where the pretrained models come from, and on what they run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from huggingface_hub import snapshot_download
 
 from relviz.errors import RelvizError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 REVISIONS = {
     "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
@@ -33,15 +37,35 @@ def compute_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
-def fetch(repository: str, files: Sequence[str]) -> Path:
-    """The folder that holds `files` of a Hub repository, downloaded on first use. A local folder stands for itself."""
+def in_batches(run: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item], size: int) -> list[Result]:
+    """`run`'s results, one for each item, from batches of `size` that halve whenever the GPU runs out of memory."""
+    results: list[Result] = []
+    while len(results) < len(items):
+        batch = items[len(results) : len(results) + size]
+        try:
+            results.extend(run(batch))
+        except torch.OutOfMemoryError as error:
+            if len(batch) == 1:
+                raise RelvizError("The GPU is out of memory: free some, or use the device cpu.") from error
+            size = len(batch) // 2
+    return results
+
+
+def fetch(repository: str, files: Sequence[str], optional: Sequence[str] = ()) -> Path:
+    """The folder that holds `files` of a Hub repository, and any `optional` ones, downloaded on first use.
+
+    A local folder stands for itself.
+    """
     if Path(repository).is_dir():
         return Path(repository)
     for offline in (True, False):
         try:
             folder = Path(
                 snapshot_download(
-                    repository, revision=REVISIONS.get(repository), allow_patterns=list(files), local_files_only=offline
+                    repository,
+                    revision=REVISIONS.get(repository),
+                    allow_patterns=[*files, *optional],
+                    local_files_only=offline,
                 )
             )
         except Exception as error:  # the client raises its HTTP library's errors as well as its own
