@@ -1,0 +1,141 @@
+"""Make a study from a folder of clips or photos."""
+
+from __future__ import annotations
+
+import os
+import random
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from relviz.errors import RelvizError
+from relviz.limits import MAX_STUDY_CLIPS
+from relviz.media import media_files, open_media, playable
+from relviz.study.design import Clip, Design, Plan, check_enough, deal
+from relviz.study.items import Item, clip_items, in_one_voice
+from relviz.study.library import Library, Study
+from relviz.study.store import MEDIA, Store
+from relviz.study.systems import Systems
+
+if TYPE_CHECKING:
+    from relviz.analysis import Progress
+    from relviz.pipeline import Detector
+
+
+def create_study(
+    library: Library,
+    name: str,
+    folder: Path,
+    sources: Mapping[str, str],
+    plan: Plan,
+    get_detector: Callable[[], Detector],
+    progress: Progress = lambda stage, done: None,
+) -> Study:
+    """Run the systems, given as sources by name, and store their top triplets for rating.
+
+    Whatever is left out is named in the study's notes. `progress` gets the clip's name and the fraction of all work.
+    """
+    with library.adding(name) as home:
+        paths = _clips_in(folder)
+        systems = Systems(sources, list(paths), plan, get_detector)
+        lacking = {clip: names for clip in paths if (names := systems.lacking(clip))}
+        notes = [
+            f"Left out, as {system} has no predictions for them: {_some(missed)}."
+            for system in systems.names
+            if (missed := [clip for clip, names in lacking.items() if system in names])
+        ]
+        pool = [clip for clip in paths if clip not in lacking]
+        random.Random(plan.seed).shuffle(pool)
+        wanted = _sample_size(len(pool), plan)
+
+        clips: list[Clip] = []
+        items: list[Item] = []
+        for clip in pool:
+            if len(clips) == wanted:
+                break
+
+            def advance(stage: str, done: float, clip: str = clip) -> None:
+                progress(clip, len(clips) / wanted)
+
+            advance(clip, 0)
+            try:
+                source = open_media(paths[clip])
+            except RelvizError as error:
+                notes.append(f"Left out: {error}")
+                continue
+            scenes = systems.scenes(clip, paths[clip], source, advance)
+            found = clip_items(clip, scenes, plan.top, plan.novel, random.Random(f"{plan.seed} {clip}"))
+            if not found:
+                notes.append(f"Left out, as no system found a relation in it: {clip}.")
+                continue
+            file = secrets.token_hex(12) + (".mp4" if source.media.kind == "video" else ".jpg")
+            playable(paths[clip], home / MEDIA / file)
+            notes += source.notes
+            clips.append(Clip(clip, source.media.kind, file))
+            items += found
+        if not items:
+            raise RelvizError(f"There is nothing to rate. {' '.join(notes[:3])}")
+        items = in_one_voice(items, [*plan.novel, *plan.predicates])
+        if plan.clips and len(clips) < plan.clips:
+            notes.append(f"Only {len(clips)} of the {plan.clips} clips that were asked for could be used.")
+        settings = {
+            **asdict(plan),
+            "raters_per_item": plan.panel,
+            "clips": len(clips),
+            "items": len(items),
+            "shared_items": sum(len(item.votes) > 1 for item in items),
+            "systems": systems.names,
+            "created": datetime.now(UTC).date().isoformat(),
+            "notes": notes + _cautions(items, systems.names, plan),
+        }
+        Store.write(home, Design(settings, clips, *deal(items, plan)))
+    return library.open(name)
+
+
+def _clips_in(folder: Path) -> dict[str, Path]:
+    if not folder.is_dir():
+        raise RelvizError(f"{folder} is not a folder.")
+    paths = {
+        os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace"): path for path in media_files(folder)
+    }
+    if not paths:
+        raise RelvizError(f"There are no clips or photos in {folder.name}.")
+    return paths
+
+
+def _sample_size(available: int, plan: Plan) -> int:
+    if not available:
+        raise RelvizError("There is no clip that all systems have predictions for.")
+    size = min(plan.clips or available, available)
+    if size > MAX_STUDY_CLIPS:
+        raise RelvizError(f"{size} clips are over a study's limit of {MAX_STUDY_CLIPS}: ask for a sample of them.")
+    check_enough(size, plan)
+    return size
+
+
+def _cautions(items: Sequence[Item], systems: Sequence[str], plan: Plan) -> list[str]:
+    """What the owner should know before anyone starts to rate."""
+    notes = []
+    if not any(item.novel for item in items):
+        cause = "No item has one of the novel predicates" if plan.novel else "The study lists no novel predicates"
+        notes.append(f"{cause}, so novelty identification is not asked.")
+    own = {system: [item for item in items if any(vote.system == system for vote in item.votes)] for system in systems}
+    for system in systems:
+        if silent := sorted({item.clip for item in items} - {item.clip for item in own[system]}):
+            notes.append(f"{system} found no relation in {_some(silent)}; its means cover the other clips only.")
+    wordings = {system: {item.words[1] for item in own[system]} for system in systems if own[system]}
+    for one, other in combinations(wordings, 2):
+        if not plan.predicates and not wordings[one] & wordings[other]:
+            notes.append(
+                f"{one} and {other} have no predicate in common, so raters may tell them apart by their wording; "
+                "one list of predicates for the study prevents that."
+            )
+    return notes
+
+
+def _some(names: Sequence[str], shown: int = 5) -> str:
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")

@@ -1,0 +1,110 @@
+"""What a study asks, and who rates what in which order."""
+
+from __future__ import annotations
+
+import random
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from relviz import limits
+from relviz.errors import RelvizError
+from relviz.language.lists import split_list
+from relviz.study.items import Item
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The owner's choices.
+
+    `raters_per_item` of None is everyone, and `clips` of None is the whole folder in place of a sample. Without
+    `predicates`, each system uses its own vocabulary. Only `novel` predicates are rated for novelty.
+    """
+
+    top: int = 5
+    raters: Sequence[str] = ("rater 1", "rater 2", "rater 3")
+    raters_per_item: int | None = None
+    clips: int | None = None
+    seed: int = 0
+    predicates: Sequence[str] = ()
+    novel: Sequence[str] = ()
+    objects: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        check_count("The number of triplets for each clip", self.top, limits.MAX_STUDY_TOP)
+        check_count("The number of raters", len(self.raters), limits.MAX_STUDY_RATERS)
+        check_count("The number of raters for each item", self.raters_per_item, len(self.raters))
+        check_count("The number of clips", self.clips, limits.MAX_STUDY_CLIPS)
+
+    @property
+    def panel(self) -> int:
+        """How many people rate each item."""
+        return self.raters_per_item or len(self.raters)
+
+
+class Clip(NamedTuple):
+    """`name` is the path within the owner's folder, and `file` the random name of the copy that raters see."""
+
+    name: str
+    kind: str
+    file: str
+
+
+class Rater(NamedTuple):
+    """`token` is the secret in their link, and `order` lists the ids of their items."""
+
+    name: str
+    token: str
+    order: list[str]
+
+
+@dataclass(frozen=True)
+class Design:
+    settings: Mapping[str, Any]
+    clips: Sequence[Clip]
+    items: Mapping[str, Item]
+    raters: Sequence[Rater]
+
+
+def check_count(what: str, count: int | None, most: int) -> None:
+    if count is not None and not 1 <= count <= most:
+        raise RelvizError(f"{what} must be from 1 to {most}, not {count}.")
+
+
+def rater_names(text: str) -> list[str]:
+    """Names from what the owner typed: a number, or a list of names."""
+    text = text.strip()
+    if not (text.isdecimal() and len(text) < 10):
+        return split_list(text)
+    check_count("The number of raters", int(text), limits.MAX_STUDY_RATERS)
+    return [f"rater {number + 1}" for number in range(int(text))]
+
+
+def check_enough(clips: int, plan: Plan) -> None:
+    if clips * plan.panel < len(plan.raters):
+        raise RelvizError(
+            f"With {clips} clips and {plan.panel} raters for each item, some of the {len(plan.raters)} raters "
+            "would have nothing to rate: add clips, or have more raters for each item."
+        )
+
+
+def deal(items: Sequence[Item], plan: Plan) -> tuple[dict[str, Item], list[Rater]]:
+    """Number the items in a random order, and share them out evenly.
+
+    All items of a clip go to the same raters, so a strict or a mild rater weighs on every system alike.
+    The seed fixes everything but the tokens.
+    """
+    chance = random.Random(plan.seed)
+    numbered = {f"item-{number:05}": item for number, item in enumerate(chance.sample(items, len(items)), 1)}
+    by_clip: dict[str, list[str]] = {}
+    for key, item in numbered.items():
+        by_clip.setdefault(item.clip, []).append(key)
+    check_enough(len(by_clip), plan)
+    raters = [Rater(name, secrets.token_urlsafe(18), []) for name in plan.raters]
+    for keys in sorted(by_clip.values(), key=len, reverse=True):
+        for rater in sorted(raters, key=lambda rater: (len(rater.order), chance.random()))[: plan.panel]:
+            rater.order.extend(keys)
+    for rater in raters:
+        chance.shuffle(rater.order)
+    return numbered, raters

@@ -1,0 +1,122 @@
+"""A lasting copy of each study, for hosts whose own disk is wiped.
+
+A mounted bucket has no locks between machines, and may not allow writing into the middle of a file, so SQLite never
+runs on it. The database stays on the local disk, and the bucket gets only files that are written once, from start to
+end: a study's first database, its media, and one small file for each answer.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from relviz.errors import RelvizError
+from relviz.study.store import DATABASE, MEDIA, Answer, StorageError, Store
+
+# Holds the study's random id. It is written last, so a folder without it is an interrupted copy.
+MARKER = "id"
+ANSWERS = "answers"
+_BUCKET = "/data"
+# Each file is a round trip to the bucket.
+_READERS = 16
+
+
+def on_space() -> bool:
+    return bool(os.environ.get("SPACE_ID"))
+
+
+def lasting_storage() -> Storage | None:
+    """The storage that RELVIZ_STUDY_STORAGE names. A Space must have one, by default its bucket at /data."""
+    name = os.environ.get("RELVIZ_STUDY_STORAGE") or (_BUCKET if on_space() else None)
+    if name is None:
+        return None
+    folder = Path(name).expanduser().resolve()
+    mounted = any(os.path.ismount(part) for part in [folder, *folder.parents][:-1])
+    if on_space() and not (mounted and folder.is_dir()):
+        raise RelvizError(
+            "Studies cannot start here, since a Space's disk is wiped on every restart: in the Space's settings, "
+            f"mount a private storage bucket at {folder}, with write access."
+        )
+    if not folder.is_dir():
+        raise RelvizError(f"RELVIZ_STUDY_STORAGE names {folder}, which is not a folder.")
+    return Storage(folder / "relviz-studies")
+
+
+class Storage:
+    """A folder with a copy of each study."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def publish(self, name: str, store: Store) -> None:
+        """Copy a study here, unless it is here already."""
+        copy, identity = self.folder / name, (store.folder / MARKER).read_bytes()
+        with _reaching():
+            if is_study(copy):
+                if (copy / MARKER).read_bytes() != identity:
+                    raise RelvizError(f"The lasting storage holds another study with the name {name}.")
+                return
+            (copy / MEDIA).mkdir(parents=True, exist_ok=True)
+            for file in store.files():
+                shutil.copyfile(store.folder / MEDIA / file, copy / MEDIA / file)
+            _write(copy / DATABASE, store.snapshot())
+            _write(copy / MARKER, identity)
+
+    def restore(self, name: str, folder: Path) -> None:
+        """Copy a study's first database into `folder`. Its media are served from here."""
+        with _reaching():
+            for file in (DATABASE, MARKER):
+                shutil.copyfile(self.folder / name / file, folder / file)
+
+    def record(self, name: str, answer: Answer) -> None:
+        folder = self.folder / name / ANSWERS
+        with _reaching():
+            folder.mkdir(exist_ok=True)
+            file = folder / f"{answer.rater}-{answer.position}-{answer.saved_at}.json"
+            _write(file, json.dumps(asdict(answer)).encode())
+
+    def catch_up(self, name: str, store: Store) -> None:
+        """Give the database every answer that is recorded here and newer than its own."""
+        known = store.saved_at()
+
+        def is_newer(file: Path) -> bool:
+            rater, position, saved_at = map(int, file.stem.split("-"))
+            return saved_at > known.get((rater, position), 0)
+
+        with _reaching(), ThreadPoolExecutor(_READERS) as readers:
+            files = (self.folder / name / ANSWERS).glob("[0-9]*-[0-9]*-*[0-9].json")
+            store.save([answer for answer in readers.map(_read, filter(is_newer, files)) if answer])
+
+
+def is_study(folder: Path) -> bool:
+    marker = folder / MARKER
+    return marker.is_file() and marker.stat().st_size > 0
+
+
+def _read(file: Path) -> Answer | None:
+    """A recorded answer. A file that was cut short was never confirmed to its rater, and gives None."""
+    try:
+        return Answer(**json.loads(file.read_bytes()))
+    except ValueError:
+        return None
+
+
+def _write(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"The lasting storage cannot be used ({error.strerror}).") from error
