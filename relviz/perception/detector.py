@@ -16,7 +16,7 @@ from relviz.errors import RelvizError
 from relviz.files import ASSETS
 from relviz.media import open_media
 from relviz.perception.detections import Detections, distinct
-from relviz.perception.prompted import PROMPTED, Prompter
+from relviz.perception.prompted import PROMPTED, Prompter, coco_names
 from relviz.perception.resnet import FoldedResNet, Int8ResNet, has_int8, is_plain_resnet
 from relviz.perception.runtime import compute_dtype, fetch, in_batches
 from relviz.scene import Array
@@ -43,6 +43,7 @@ class ObjectDetector:
         self._model = model.to(device).eval().requires_grad_(False)
         self._prompter = Prompter(self._processor, model.config) if model.config.model_type in PROMPTED else None
         self._labels = np.array([label.replace("_", " ") for _, label in sorted(model.config.id2label.items())], object)
+        self.classes: list[str] = coco_names() if self._prompter else self._labels.tolist()
         if model.config.model_type == "detr" and not exact:
             self._speed_up()
 
