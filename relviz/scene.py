@@ -56,10 +56,14 @@ class Track:
         pauses = np.flatnonzero(steps > max(1.0, 3 * float(np.median(steps)))) if len(steps) else np.empty(0, int)
         return np.stack([self.times[np.r_[0, pauses + 1]], self.times[np.r_[pauses, -1]]], axis=1)
 
+    def interpolated(self, times: ArrayLike) -> Array:
+        """Boxes of shape (*times.shape, 4), on a line between samples and held still beyond the ends."""
+        return np.stack([np.interp(np.asarray(times), self.times, side) for side in self.boxes.T], axis=-1)
+
     def boxes_at(self, times: ArrayLike) -> Array:
-        """Boxes of shape (*times.shape, 4), interpolated between samples and NaN while out of view."""
+        """As `interpolated`, but NaN while the object is out of view."""
         at = np.asarray(times, dtype=float)
-        boxes = np.stack([np.interp(at, self.times, side) for side in self.boxes.T], axis=-1)
+        boxes = self.interpolated(at)
         span = np.searchsorted(self.spans[:, 0] - _SLACK, at, side="right") - 1
         boxes[(span < 0) | (at > self.spans[span, 1] + _SLACK)] = np.nan
         return boxes

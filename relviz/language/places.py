@@ -46,7 +46,8 @@ RESTING = frozenset(
 )
 TRAVELLING = frozenset(
     "coming crawling creeping cycling driving floating flying galloping going heading hopping jogging jumping leaping "
-    "marching moving rolling running sailing skating sliding sprinting strolling swimming travelling trotting walking".split()
+    "marching moving rolling running sailing skating sliding sprinting strolling swimming travelling trotting "
+    "walking".split()
 )
 
 

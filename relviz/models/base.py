@@ -1,5 +1,6 @@
 """What every trained part of relviz has in common."""
 
+from itertools import pairwise
 from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict
@@ -33,6 +34,6 @@ class RelationModel(nn.Module):
 def mlp(*widths: int, dropout: float = 0.0) -> nn.Sequential:
     """Linear layers of these widths, with GELU and dropout between them."""
     layers: list[nn.Module] = [nn.Linear(widths[0], widths[1])]
-    for before, after in zip(widths[1:-1], widths[2:], strict=True):
+    for before, after in pairwise(widths[1:]):
         layers += [nn.GELU(), nn.Dropout(dropout), nn.Linear(before, after)]
     return nn.Sequential(*layers)
