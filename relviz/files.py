@@ -13,6 +13,11 @@ WEIGHTS = _ROOT / "weights"
 ASSETS = _ROOT / "assets"
 
 
+def shipped_checkpoints() -> list[str]:
+    """The names of the video and photo checkpoints that come with relviz."""
+    return sorted(path.parent.name for kind in ("video", "photo") for path in WEIGHTS.glob(f"{kind}*/config.json"))
+
+
 def cache_folder() -> Path:
     """The folder for features and embeddings that can be computed again."""
     return Path(os.environ.get("RELVIZ_CACHE") or Path.home() / ".cache" / "relviz")

@@ -29,6 +29,7 @@ _CLASSES = {
     "cat": ["cat", "kitten"],
     "couch": ["couch", "sofa"],
     "cup": ["cup", "drink", "mug"],
+    "wine glass": ["cup", "drink"],
     "handbag": ["bag", "purse"],
     "laptop": ["laptop", "computer"],
     "tv": ["tv", "television"],
@@ -38,7 +39,7 @@ _SUBJECTS = {*_PEOPLE, *(noun for name in ("dog", "horse", "bird", "cow", "cat")
 _PLURALS = {"men": "man", "women": "woman", "children": "child", "people": "person", "geese": "goose"}
 _DETERMINERS = frozenset("a an the his her its their another some two three four several one".split())
 _PARTICLES = PREPOSITIONS | {"next", "away"}
-_STOPS = frozenset("and while as that who which is are , . ; but when or has have".split())
+_STOPS = frozenset("and while as that who which is are , . ; but when whilst or has have".split())
 _NOT_VERBS = (
     _STOPS
     | _DETERMINERS
@@ -70,6 +71,8 @@ def triplets(caption: str) -> Iterator[tuple[str, str, str]]:
         end = at + 1
         while end < len(words) and (words[end] in _PARTICLES or words[end] in ("front", "top")):
             end += 1
+        if words[end - 1] == "to" and set(words[end + 1 : end + 2]) <= _DETERMINERS:  # "jumps to catch a ball"
+            at, end = end, end + 1
         phrase, noun = parse(" ".join(words[at:end])), _head_noun(words[end:])
         if noun and phrase.verb and end - at <= 4:
             yield _singular(words[start]), phrase.text, noun

@@ -1,9 +1,11 @@
 """Captioned photos (Flickr8k): a folder with `captions.tsv` (file, split, caption) and `images/`."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from relviz.datasets.caption_grammar import triplets
+from relviz.datasets.caption_grammar import class_names, triplets
+from relviz.datasets.grounding import DescribedPhoto
 from relviz.errors import RelvizError
 from relviz.tables import read_text
 
@@ -16,3 +18,12 @@ def caption_triplets(path: Path) -> Iterator[tuple[str, str, str, str, str]]:
         file, split, caption = line.split("\t", 2)
         for triplet in triplets(caption):
             yield file, split, *triplet
+
+
+def read_captions(folder: Path, split: str, classes: Collection[str]) -> list[DescribedPhoto]:
+    """The photos that are at hand and have a triplet whose object is one of a detector's `classes`."""
+    found: dict[Path, dict[tuple[str, str, str], None]] = defaultdict(dict)
+    for file, part, subject, predicate, object_ in caption_triplets(folder / "captions.tsv"):
+        if part == split and class_names(object_).intersection(classes):
+            found[folder / "images" / file][subject, predicate, object_] = None
+    return [DescribedPhoto(path, tuple(described)) for path, described in found.items() if path.exists()]

@@ -1,6 +1,5 @@
 """Checkpoints: a folder with `config.json`, `model.safetensors` and a model card."""
 
-import json
 import re
 from pathlib import Path
 from pkgutil import resolve_name
@@ -11,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from relviz.errors import RelvizError, first_problem
-from relviz.files import WEIGHTS, replacing
+from relviz.files import WEIGHTS, replacing, shipped_checkpoints
 from relviz.models.base import RelationModel
 from relviz.perception.runtime import fetch
 
@@ -29,12 +28,6 @@ class _Header(BaseModel):
     version: int
     kind: Literal["video", "photo", "evidence"]
     model: dict[str, Any]
-
-
-def shipped() -> list[str]:
-    """The names of the video and photo checkpoints that come with relviz."""
-    configs = sorted(WEIGHTS.glob("*/config.json"))
-    return [path.parent.name for path in configs if json.loads(path.read_bytes())["kind"] != "evidence"]
 
 
 def save(model: RelationModel, folder: Path) -> None:
@@ -68,4 +61,9 @@ def _folder(name: str | Path) -> Path:
         return WEIGHTS / name
     if Path(name).is_dir() or re.fullmatch(r"\w[\w.-]*/[\w.-]+", str(name)):
         return fetch(str(name), _FILES)
-    raise RelvizError(f"The checkpoint {name} is no folder, no Hub repository and none of {', '.join(shipped())}.")
+    raise RelvizError(
+        f"The checkpoint {name} is no folder, no Hub repository and none of {', '.join(shipped_checkpoints())}."
+    )
+
+
+shipped = shipped_checkpoints

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from torch.nn import functional
 
 from relviz.errors import RelvizError
-from relviz.perception.runtime import compute_dtype, fetch
+from relviz.perception.runtime import compute_dtype, fetch, in_batches
 from relviz.scene import Array
 
 BACKBONES = {
@@ -23,7 +23,6 @@ BACKBONES = {
 }
 FAST_BACKBONE = "ViT-B/32"
 
-_CROP_BATCH = 32
 _TEXT_BATCH = 48
 _TEXTS_KEPT = 20_000
 
@@ -73,14 +72,10 @@ class Clip:
         blend = cv2.INTER_AREA if sides.min() > self.size else cv2.INTER_CUBIC
         return cv2.resize(picture[y1:y2, x1:x2], (self.size, self.size), interpolation=blend)
 
-    @torch.inference_mode()
     def embed_crops(self, crops: Sequence[Array]) -> Array:
         """Unit embeddings, (N, width), of what `crop` returned."""
-        vectors = [torch.empty(0, self.width, device=self.device)]
-        for start in range(0, len(crops), _CROP_BATCH):
-            batch = torch.from_numpy(np.stack(crops[start : start + _CROP_BATCH])).to(self.device).permute(0, 3, 1, 2)
-            vectors.append(self._model.visual(((batch - self._mean) / self._std).to(self._dtype)).float())
-        return functional.normalize(torch.cat(vectors), dim=-1).cpu().numpy()
+        vectors = in_batches(self._see, crops, 32 if self.device.type == "cpu" else 256)
+        return np.array(vectors, np.float32).reshape(-1, self.width)
 
     def embed_regions(self, picture: Array, boxes: Array) -> Array:
         """Unit embeddings, (N, width), of (N, 4) boxes in an RGB picture."""
@@ -99,6 +94,12 @@ class Clip:
             while len(self._texts) > _TEXTS_KEPT:
                 self._texts.popitem(last=False)
         return vectors
+
+    @torch.inference_mode()
+    def _see(self, crops: Sequence[Array]) -> Array:
+        batch = torch.from_numpy(np.stack(crops)).to(self.device).permute(0, 3, 1, 2)
+        vectors = self._model.visual(((batch - self._mean) / self._std).to(self._dtype))
+        return functional.normalize(vectors.float(), dim=-1).cpu().numpy()
 
     @torch.inference_mode()
     def _encode(self, texts: Sequence[str]) -> Array:

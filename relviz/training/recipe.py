@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from relviz.errors import RelvizError, first_problem
 from relviz.tables import read_text
@@ -18,12 +18,14 @@ class Source(_Section):
     """A data set, of which the training split is read. Paths are relative to the data folder.
 
     With `splits`, only base predicates between base objects are kept. `limit` takes an even sample of that many items.
+    In photos that are labelled in words, `negatives` other pairs are cropped beside the true ones.
     """
 
     format: Literal["vidvrd", "vidor", "vrd", "vg", "actions", "captions", "relviz"]
     path: str
     splits: str | None = None
     pixels: bool = True
+    negatives: NonNegativeInt = 1
     limit: PositiveInt | None = None
 
 
