@@ -13,18 +13,22 @@ from relviz.scene import Array
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """`boxes` (N, 4) in pixels, their `labels` (N,) as strings and those labels' probabilities, `scores` (N,)."""
+    """`boxes` (N, 4) in pixels, their `labels` (N,) as strings and those labels' probabilities, `scores` (N,).
+
+    `chances` (N, C) are the detector's probabilities for all of its classes, then for any names that it was given.
+    """
 
     boxes: Array
     labels: Array
     scores: Array
+    chances: Array
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, which: Any) -> Detections:
         """Those that a mask, a slice or an array of indices chooses."""
-        return Detections(self.boxes[which], self.labels[which], self.scores[which])
+        return Detections(self.boxes[which], self.labels[which], self.scores[which], self.chances[which])
 
 
 def distinct(found: Detections) -> Detections:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 import transformers
@@ -16,6 +15,7 @@ from relviz.errors import RelvizError
 from relviz.files import ASSETS
 from relviz.media import open_media
 from relviz.perception.detections import Detections, distinct
+from relviz.perception.pictures import resized
 from relviz.perception.prompted import PROMPTED, Prompter, coco_names
 from relviz.perception.resnet import FoldedResNet, Int8ResNet, has_int8, is_plain_resnet
 from relviz.perception.runtime import compute_dtype, fetch, in_batches
@@ -85,15 +85,13 @@ class ObjectDetector:
                 logits, boxes, labels = output.logits.float(), output.pred_boxes.float(), self._labels
                 # A softmax head has one more output than there are classes, for "no object".
                 chances = logits.softmax(-1)[..., :-1] if logits.shape[-1] > len(labels) else logits.sigmoid()
-        scores, classes = chances.max(-1)
-        rows = torch.cat([box_convert(boxes, "cxcywh", "xyxy").clamp(0, 1), scores[..., None], classes[..., None]], -1)
-        rows = rows.take_along_dim(scores.topk(min(_CANDIDATES, scores.shape[1])).indices[..., None], 1)
-        return [
-            distinct(
-                Detections(row[:, :4] * np.tile(picture.shape[1::-1], 2), labels[row[:, 5].astype(int)], row[:, 4])
-            )
-            for row, picture in zip(rows.cpu().numpy().astype(float), pictures, strict=True)
-        ]
+        rows = torch.cat([box_convert(boxes, "cxcywh", "xyxy").clamp(0, 1), chances], -1)
+        best = chances.amax(-1).topk(min(_CANDIDATES, chances.shape[1])).indices
+        found = []
+        for row, picture in zip(rows.take_along_dim(best[..., None], 1).cpu().numpy(), pictures, strict=True):
+            corners, odds = row[:, :4] * np.tile(picture.shape[1::-1], 2), row[:, 4:]
+            found.append(distinct(Detections(corners, labels[odds.argmax(1)], odds.max(1).astype(float), odds)))
+        return found
 
     def _tensor(self, pictures: Sequence[Array], size: tuple[int, int]) -> Tensor:
         batch = torch.from_numpy(np.stack([resized(picture, size) for picture in pictures])).to(self.device).float()
@@ -117,14 +115,6 @@ class ObjectDetector:
             if isinstance(module, nn.Linear | nn.Conv2d):
                 module.to(self._dtype)
         self._model.bbox_predictor = _Exact(self._model.bbox_predictor)
-
-
-def resized(picture: Array, size: tuple[int, int]) -> Array:
-    """A picture at (width, height), without aliasing. Halving first is several times faster than one area filter."""
-    while picture.shape[1] >= 2 * size[0] and picture.shape[0] >= 2 * size[1]:
-        height, width = picture.shape[0] // 2, picture.shape[1] // 2
-        picture = cv2.resize(picture[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
-    return cv2.resize(picture, size, interpolation=cv2.INTER_LINEAR)
 
 
 class _Exact(nn.Module):

@@ -1,16 +1,17 @@
 """Which of a detector's candidates are objects, and what to call them. CLIP gives the second opinion."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 from scipy.special import softmax
 
-from relviz.boxes import area, iou, overlap
+from relviz.boxes import area, iou, overlap, union
 from relviz.perception.clip import Clip
 from relviz.perception.detections import Detections
-from relviz.perception.detector import resized
+from relviz.perception.pictures import patch, resized, widened
 from relviz.scene import Array
 
 SURE = 0.85
@@ -22,12 +23,13 @@ _OTHER = (
     "sign, picture, face, hand, arm, leg, hair, shirt, trousers, jacket, shoe, hat, glasses, man, woman, child, crowd, "
     "table, shelf, box, bag, paper, pole, lamp, wheel, machine, tool, toy, food, plant, cloth, plate, pen"
 ).split(", ")
-# A picture of someone with a guitar is a fair picture of a guitar to CLIP, so names keep to their own kind.
-_KINDS = {
-    "person": "person, man, woman, child, worker, player, driver, doctor, musician, customer, rider, cook",
-    "animal": "animal, dog, cat, horse, bird, cow, sheep, elephant, bear, fish, monkey, rabbit",
-    "thing": "object, tool, machine, vehicle, container, instrument, furniture, device, food, toy, clothing, ball",
-}
+# A picture of someone with a guitar is a fair picture of a guitar to CLIP, so people take only the names of people.
+_KINDS = (
+    "person, man, woman, child, worker, player, driver, doctor, musician, customer, rider, cook",
+    "animal, dog, cat, horse, bird, cow, sheep, elephant, bear, fish, monkey, rabbit",
+    "object, tool, machine, vehicle, container, instrument, furniture, device, food, toy, clothing, ball",
+)
+_HOPED = 0.03
 _SECOND_OPINIONS = 6
 _NAMED_CANDIDATES = 32
 
@@ -36,95 +38,101 @@ class Namer:
     """Judges candidates against a detector's `classes` and the `names` that a user typed."""
 
     def __init__(self, clip: Clip, classes: Sequence[str], names: Sequence[str] = ()) -> None:
-        self._clip = clip
-        known = {label.lower() for label in classes}
-        self.names = [name for name in names if name.lower() not in known]
-        self._wanted = [label for label in classes if label.lower() in {name.lower() for name in names}]
-        typed = {name.lower() for name in self.names}
-        self._words = [*self.names, *dict.fromkeys(word for word in [*classes, *_OTHER] if word.lower() not in typed)]
+        self._clip, self._classes = clip, len(classes)
+        typed = {name.lower(): name for name in names}
+        self._wanted = [label for label in classes if label.lower() in typed]
+        self.names = [name for key, name in typed.items() if key not in {label.lower() for label in classes}]
+        self._words = [*classes, *self.names, *(word for word in _OTHER if word not in {*typed, *classes})]
 
     def choose(self, picture: Array, found: Detections) -> Detections:
         """The objects among the candidates in an RGB picture, best first."""
-        return self.name(picture, found, self._confirm(picture, found))
+        judged = self.judge(picture, found)
+        return judged[np.argsort(-judged.scores, kind="stable")[: np.count_nonzero(judged.scores)]]
 
-    def _confirm(self, picture: Array, found: Detections) -> Array:
-        """Each candidate's score, or 0 if it is not to be believed.
+    def judge(self, picture: Array, found: Detections) -> Detections:
+        """The same candidates with their final labels, and a score of 0 for those that are not objects."""
+        judged = self._confirm(picture, found)
+        return self._name(picture, found, judged) if self.names and len(found) else judged
 
-        What people hold is small and half hidden, so a doubtful box counts for more where it touches a person.
-        """
-        scores = np.where(found.scores >= SURE, found.scores, 0.0)
-        people = found.boxes[(scores > 0) & (found.labels == "person")]
-        wanted = np.isin(found.labels, self._wanted)
-        reach = found.boxes + 0.25 * np.tile(found.boxes[:, 2:] - found.boxes[:, :2], 2) * [-1, -1, 1, 1]
-        held = (overlap(reach[:, None], people) > 0).any(axis=1) & (found.labels != "person")
-        # The best of its class, where no sure box has that class.
-        first = np.isin(np.arange(len(found)), np.unique(found.labels.astype(str), return_index=True)[1])
-        hoped = (held | wanted) & first
+    def _confirm(self, picture: Array, found: Detections) -> Detections:
+        """What people hold is small and half hidden, so a doubtful box counts for more where it touches a person."""
+        labels, scores = found.labels.copy(), np.where(found.scores >= SURE, found.scores, 0.0)
+        people = found.boxes[(scores > 0) & (labels == "person")]
+        held = (overlap(widened(found.boxes, 0.25)[:, None], people) > 0).any(axis=1) & (labels != "person")
+        wanted = np.isin(labels, [*self._wanted, *self.names])
+        best_of_class = np.isin(np.arange(len(found)), np.unique(labels.astype(str), return_index=True)[1])
+        hoped = (held | wanted) & best_of_class
         asked = np.flatnonzero((scores == 0) & (found.scores >= np.where(hoped, 0.05, 0.6)))
         asked = asked[np.argsort(-(found.scores + hoped + wanted)[asked])][:_SECOND_OPINIONS]
         if len(asked):
-            chances = softmax(100 * self._clip.embed_regions(picture, found.boxes[asked]) @ self._vectors.T, axis=1)
-            agreed = chances[np.arange(len(asked)), [self._column(label) for label in found.labels[asked]]]
-            own = found.scores[asked]
-            believed = own * np.sqrt(agreed) >= np.where(hoped[asked], 0.04, 0.2)
-            scores[asked] = believed * np.maximum(own, (own + agreed) / 2)
-        return scores
+            own = found.chances[asked]
+            agreed = softmax(100 * self._clip.embed_regions(picture, found.boxes[asked]) @ self._vectors.T, axis=1)
+            belief = own * np.sqrt(agreed[:, : own.shape[1]])
+            for row, (index, best) in enumerate(zip(asked, belief.argmax(axis=1), strict=True)):
+                label, box = self._words[best], found.boxes[index]
+                repeated = (iou(box, found.boxes[(scores > 0) & (labels == label)]) > 0.3).any()
+                if belief[row, best] >= (_HOPED if hoped[index] else 0.2) and not repeated:
+                    labels[index], scores[index] = label, max(own[row, best], (own[row].sum() + agreed[row, best]) / 2)
+        return replace(found, labels=labels, scores=scores.clip(0, 1))
 
-    def name(self, picture: Array, found: Detections, scores: Array) -> Detections:
-        """The candidates with `scores` above 0 and those that a typed name fits, with that name."""
-        labels = found.labels.copy()
-        scores = scores.copy()
-        if self.names and len(found):
-            for index, name, chance in self._fits(picture, found, scores > 0):
-                labels[index], scores[index] = name, max(scores[index], chance)
-        chosen = Detections(found.boxes, labels, scores)[scores > 0]
-        return chosen[np.argsort(-chosen.scores, kind="stable")]
-
-    def _fits(self, picture: Array, found: Detections, kept: Array) -> list[tuple[int, str, float]]:
-        """(candidate, name, probability) wherever a typed name beats every other word, once for each object."""
-        promise = np.sqrt(found.scores + 1e-3) * np.sqrt(area(found.boxes)) + 1e9 * kept
-        asked = np.argsort(-promise)[: max(_NAMED_CANDIDATES, int(kept.sum()))]
-        boxes, kept = found.boxes[asked], kept[asked]
-        cosines = self._clip.embed_crops([self._alone(picture, box) for box in boxes]) @ self._vectors.T
-        chances = softmax(100 * cosines, axis=1)
-        count = len(self.names)
-        kinds = self._kinds[[self._column(label) for label in found.labels[asked]]]
-        allowed = (kinds[:, None] == self._kinds[:count]) | (~kept[:, None] & (self._kinds[:count] != "person"))
-        best = (chances[:, :count] * allowed).argmax(axis=1)
-        rows = np.arange(len(asked))
-        chance, cosine = (chances[:, :count] * allowed)[rows, best], cosines[rows, best]
-        fit = (chance >= np.where(kept, 0.4, 0.5)) & (cosine >= 0.24)
-        fit &= kept | ~(iou(boxes[:, None], boxes[kept]) > 0.7).any(axis=1)
-        shared = overlap(boxes[:, None], boxes[None]) > 0.5 * np.minimum(area(boxes)[:, None], area(boxes))
+    def _name(self, picture: Array, found: Detections, judged: Detections) -> Detections:
+        """Give each typed name to the boxes where it beats every other word, once for each object."""
+        boxes, labels, scores = judged.boxes.copy(), judged.labels.copy(), judged.scores.copy()
+        promise = np.sqrt(found.scores + 1e-3) * np.sqrt(area(boxes)) + 1e9 * (scores > 0)
+        people = boxes[(scores >= SURE) & (labels == "person")]
+        asked = np.argsort(-promise)
+        asked = asked[(scores[asked] > 0) | ~_around(boxes[asked], people)][:_NAMED_CANDIDATES]
+        kept, rows = scores[asked] > 0, np.arange(len(asked))
+        cosines = self._clip.embed_crops([self._alone(picture, box) for box in boxes[asked]]) @ self._vectors.T
+        typed = slice(self._classes, self._classes + len(self.names))
+        person = kept & self._people[[self._words.index(label) for label in labels[asked]]]
+        cosines[:, typed] *= person[:, None] == self._people[typed]
+        best = cosines[:, typed].argmax(axis=1) + typed.start
+        chance, cosine = softmax(100 * cosines, axis=1)[rows, best], cosines[rows, best]
+        sure = scores[asked] >= SURE
+        fit = (best == cosines.argmax(axis=1)) & (chance >= 0.3) & (cosine >= 0.24)
+        fit &= kept | ~(iou(boxes[asked, None], boxes[asked[kept]]) > 0.7).any(axis=1)
         taken: list[int] = []
-        for row in np.argsort(-(cosine + 0.02 * found.scores[asked])):
-            if fit[row] and not any(shared[row, other] and best[row] == best[other] for other in taken):
-                taken.append(int(row))
-        return [(int(asked[row]), self.names[best[row]], float(chance[row])) for row in taken]
+        for row in sorted(np.flatnonzero(fit), key=lambda row: -cosine[row] - 0.02 * found.scores[asked[row]]):
+            index, name = asked[row], self._words[best[row]]
+            for other in (other for other in taken if best[other] == best[row]):
+                one, two = boxes[index], boxes[asked[other]]
+                apart = sure[row] and sure[other] and overlap(one, two) < 0.7 * min(area(one), area(two))
+                if not apart and overlap(widened(one, 0.1), widened(two, 0.1)) > 0:
+                    # A detector boxes a thing that it does not know in parts.
+                    part = chance[row] > 0.85 * chance[other] and area(one) < 4 * area(two)
+                    if part and not sure[other] and not _around(union(one, two)[None], people)[0]:
+                        boxes[asked[other]] = union(one, two)
+                    scores[index] *= sure[row]
+                    break
+            else:
+                taken.append(row)
+                labels[index], scores[index] = name, max(scores[index], (1 + chance[row]) / 2)
+        return Detections(boxes, labels, scores, found.chances)
 
     def _alone(self, picture: Array, box: Array) -> Array:
         """A crop with grey in place of the box's surroundings, so that a box beside an object does not show it."""
-        margin = 0.05 * np.tile(box[2:] - box[:2], 2) * [-1, -1, 1, 1]
-        x1, y1, x2, y2 = np.maximum(box + margin + [0, 0, 1, 1], 0).astype(int)
-        patch, size = picture[y1:y2, x1:x2], self._clip.size
-        width, height = (max(1, side * size // max(patch.shape[:2])) for side in patch.shape[1::-1])
+        cut, size = patch(picture, widened(box, 0.05)), self._clip.size
+        width, height = (max(1, side * size // max(cut.shape[:2])) for side in cut.shape[1::-1])
         left, top = (size - width) // 2, (size - height) // 2
         sides = (top, size - height - top, left, size - width - left)
-        return cv2.copyMakeBorder(resized(patch, (width, height)), *sides, cv2.BORDER_CONSTANT, value=(123, 117, 104))
-
-    def _column(self, label: str) -> int:
-        return [word.lower() for word in self._words].index(label.lower())
+        return cv2.copyMakeBorder(resized(cut, (width, height)), *sides, cv2.BORDER_CONSTANT, value=(123, 117, 104))
 
     @cached_property
     def _vectors(self) -> Array:
         return self._embed(self._words)
 
     @cached_property
-    def _kinds(self) -> Array:
-        """For each word, whether it is nearest to the people, the animals or the things."""
-        centres = np.stack([self._embed(words.split(", ")).mean(axis=0) for words in _KINDS.values()])
-        distances = np.linalg.norm(self._vectors[:, None] - centres, axis=-1)
-        return np.array(list(_KINDS))[distances.argmin(axis=1)]
+    def _people(self) -> Array:
+        """For each word, whether it is nearer to the people than to the animals and the things."""
+        centres = np.stack([self._embed(words.split(", ")).mean(axis=0) for words in _KINDS])
+        return np.linalg.norm(self._vectors[:, None] - centres, axis=-1).argmin(axis=1) == 0
 
     def _embed(self, words: Sequence[str]) -> Array:
         return self._clip.embed_texts([f"a photo of a {word}" for word in words])
+
+
+def _around(boxes: Array, people: Array) -> Array:
+    """Whether each box is drawn around one of the people: a scene, and no object."""
+    shared = overlap(boxes[:, None], people)
+    return ((shared > 0.7 * area(people)) & (shared > 0.15 * area(boxes)[:, None])).any(axis=1)

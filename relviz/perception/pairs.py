@@ -1,13 +1,9 @@
 """Which objects and pairs deserve attention."""
 
-import cv2
 import numpy as np
 
 from relviz.boxes import area, overlap
-from relviz.perception.detector import resized
 from relviz.scene import Array
-
-_THUMBNAIL = 112
 
 
 def prominence(boxes: Array, scores: Array) -> Array:
@@ -31,17 +27,3 @@ def ranked_pairs(boxes: Array, scores: Array, labels: Array) -> tuple[Array, Arr
     worth = near * (0.7 + 0.3 * touching) * large * acting * np.sqrt(scores[pairs].prod(axis=1))
     order = np.argsort(-worth, kind="stable")
     return pairs[order], worth[order]
-
-
-def patch(picture: Array, box: Array) -> Array:
-    """The pixels in a box: at least one, wherever the box lies."""
-    x1, y1 = np.clip(box[:2], 0, np.array(picture.shape[1::-1]) - 1).astype(int)
-    return picture[y1 : max(int(box[3]), y1 + 1), x1 : max(int(box[2]), x1 + 1)]
-
-
-def thumbnail(picture: Array, box: Array) -> bytes:
-    """A small square JPEG around a box in an RGB picture."""
-    middle, half = (box[:2] + box[2:]) / 2, min(float((box[2:] - box[:2]).max()), *picture.shape[:2]) / 2
-    middle = np.clip(middle, half, np.array(picture.shape[1::-1]) - half)
-    small = resized(patch(picture, np.r_[middle - half, middle + half]), (_THUMBNAIL, _THUMBNAIL))
-    return cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

@@ -10,9 +10,10 @@ from relviz.boxes import union
 from relviz.limits import MAX_RELATED_OBJECTS
 from relviz.media import Photo
 from relviz.perception.clip import Clip
-from relviz.perception.detector import ObjectDetector, resized
+from relviz.perception.detector import ObjectDetector
 from relviz.perception.naming import Namer
-from relviz.perception.pairs import prominence, ranked_pairs, thumbnail
+from relviz.perception.pairs import prominence, ranked_pairs
+from relviz.perception.pictures import resized, thumbnail, working_size
 from relviz.scene import Array, Track
 
 Propose = Callable[[Analysis], list[tuple[int, int]]]
@@ -20,13 +21,6 @@ Propose = Callable[[Analysis], list[tuple[int, int]]]
 
 # Enlarging a small photo beyond the first finds no more, and neither does more than the second of a large one.
 _DETECTOR_PIXELS = (384 * 512, 576 * 768)
-_WORKING_SIDE = 2048
-
-
-def working_size(width: int, height: int) -> tuple[int, int]:
-    """The size to which a very large picture shrinks before anything is cropped from it."""
-    scale = min(1.0, _WORKING_SIDE / max(width, height))
-    return max(1, round(width * scale)), max(1, round(height * scale))
 
 
 def analyze_photo(
