@@ -45,3 +45,17 @@ def visitor(browser, viewport=LAPTOP, **options):
         yield context.new_page()
     assert not outside, f"requests left this machine: {outside}"
     assert not errors, f"scripts failed: {errors}"
+
+
+def tab(page, name):
+    """Open one of the explorer's tabs, and return its panel."""
+    page.get_by_role("tab", name=name).click()
+    return page.get_by_role("tabpanel")
+
+
+def shown_triplets(page):
+    """The [subject, predicate, object] of each row in the explorer's table."""
+    rows = tab(page, "Triplets").locator("tbody tr")
+    return rows.evaluate_all(
+        "rows => rows.map(row => [...row.cells].slice(0, 3).map(cell => cell.textContent.replace('✦', '')))"
+    )

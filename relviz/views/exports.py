@@ -12,7 +12,7 @@ from relviz.tables import write_csv
 from relviz.views import style
 from relviz.views.overlay import save_overlay
 
-KINDS = ("json", "csv", "graphml", "overlay")
+KINDS = ("json", "csv", "graphml", "overlay", "html")
 
 _GRAPHML_KEYS = {
     "node": {"label": "string", "class": "string", "confidence": "double", "color": "string"},
@@ -50,7 +50,12 @@ def export(
             raise RelvizError(f"The overlay needs {scene.media.name} as well as its scene graph.")
         save_overlay(scene, source, path, start, end, progress)
         return
-    text = {"json": SceneGraph.to_json, "csv": to_csv, "graphml": to_graphml}[kind](scene)
+    if kind == "html":
+        from relviz.views.report import report_html  # pyvis takes a second to import.
+
+        text = report_html(scene, source, start, end)
+    else:
+        text = {"json": SceneGraph.to_json, "csv": to_csv, "graphml": to_graphml}[kind](scene)
     with replacing(path) as scratch:
         # Excel reads a CSV as UTF-8 only after a byte order mark, which in plain ASCII would just be in the way.
         scratch.write_bytes(text.encode("utf-8-sig" if kind == "csv" and not text.isascii() else "utf-8"))

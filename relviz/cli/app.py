@@ -1,0 +1,51 @@
+"""`relviz app`: the web app."""
+
+import os
+import signal
+import time
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from relviz.cli.options import add_model_options, load_detector
+from relviz.errors import RelvizError
+from relviz.files import ASSETS
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("app", help="start the web app", description="Start the web app.")
+    parser.add_argument("--examples", type=Path, default=ASSETS, metavar="DIR", help="a folder of media to pick from")
+    parser.add_argument("--host", help="the address to listen on (default: GRADIO_SERVER_NAME, or 127.0.0.1)")
+    parser.add_argument("--port", type=int, help="the port (default: GRADIO_SERVER_PORT, or the first free from 7860)")
+    parser.add_argument(
+        "--offer",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a checkpoint that visitors may choose besides the shipped ones: a folder or a Hub repository "
+        "(also RELVIZ_CHECKPOINTS, with commas between)",
+    )
+    add_model_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: Namespace) -> int:
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+    from relviz.language.lists import split_list
+    from relviz.media import media_files
+    from relviz.models.checkpoint import shipped
+    from relviz.study.web import owner_notice
+    from relviz.ui.engine import Engine
+    from relviz.ui.server import serving
+
+    examples = media_files(args.examples)
+    if not examples:
+        raise RelvizError(f"{args.examples} is not a folder with photos or videos in it.")
+    offered = [*shipped(), "clip", *args.offer, *split_list(os.environ.get("RELVIZ_CHECKPOINTS"))]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that uploads are deleted then too.
+    with serving(Engine(lambda: load_detector(args), offered), examples, args.host, args.port) as url:
+        print(f"relviz is running at {url} (Ctrl+C stops it)\n{owner_notice(url)}", flush=True)
+        while True:
+            time.sleep(3600)

@@ -1,0 +1,146 @@
+"""The models that all visitors share, and the queue in front of them. Nothing here keeps a visitor's data."""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from relviz.analysis import Analysis, Progress
+from relviz.errors import RelvizError
+from relviz.limits import MAX_QUEUE
+from relviz.scene import SceneGraph
+
+if TYPE_CHECKING:
+    from relviz.pipeline import Detector
+
+DEFAULT_CHECKPOINT = "default"
+_WORKERS = 2  # So that one long video does not hold up everyone else.
+_GLANCE = 0.2
+
+_log = logging.getLogger("relviz")
+
+
+def sentence(error: Exception) -> str:
+    """What to tell a visitor about a failure. One that they cannot have caused goes to the log instead."""
+    if isinstance(error, RelvizError):
+        return str(error)
+    _log.error("A job failed", exc_info=error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"The server could not read or write a file: {error.strerror}."
+    return "Something went wrong on the server, and its log has the details."
+
+
+def unwatched(stage: str, fraction: float) -> None:
+    """The progress of work that nobody watches."""
+
+
+class Engine:
+    """Loads the models in the background with `load`. `checkpoints` are those that visitors may choose from."""
+
+    def __init__(self, load: Callable[[], Detector], checkpoints: Sequence[str] = ()) -> None:
+        self.checkpoints = list(dict.fromkeys([DEFAULT_CHECKPOINT, *checkpoints]))
+        self._load = load
+        self._variants: dict[str, Detector] = {}
+        self._queue: list[object] = []
+        self._changed = threading.Condition()
+        self._loading: Future[Detector] = Future()
+        self._zero_gpu = os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
+        if self._zero_gpu:
+            import spaces  # ZeroGPU installs it, and wants it imported, and the models loaded, before the app starts.
+
+            self._loading.set_result(load())
+            self._on_gpu = spaces.GPU(duration=_gpu_seconds)(self._call)
+        else:
+            self._start_loading()
+
+    def status(self) -> dict[str, str]:
+        """The `device` once the models are ready, an `error` if they failed to load, and nothing until then."""
+        loading = self._loading
+        if not loading.done():
+            return {}
+        if error := loading.exception():
+            return {"error": str(error)}
+        return {"device": "ZeroGPU" if self._zero_gpu else loading.result().device.type.upper()}
+
+    def detector(self, progress: Progress = unwatched) -> Detector:
+        """Wait for the models. If they failed to load, as when the Hub is out of reach, try once more."""
+        with self._changed:
+            if "error" in self.status():
+                self._start_loading()
+            loading = self._loading
+        while wait([loading], _GLANCE).not_done:
+            progress("Loading the models", 0.0)
+        return loading.result()
+
+    @contextmanager
+    def turn(self, progress: Progress = unwatched) -> Iterator[None]:
+        """Wait in line for heavy work: analysing and encoding. Scoring is cheap, and never waits."""
+        ticket = object()
+        with self._changed:
+            if len(self._queue) >= _WORKERS + MAX_QUEUE:
+                raise RelvizError(f"The queue is full, at its limit of {MAX_QUEUE} waiting jobs: try again shortly.")
+            self._queue.append(ticket)
+        try:
+            with self._changed:
+                while (place := self._queue.index(ticket)) >= _WORKERS:
+                    progress(f"Number {place - _WORKERS + 1} in the queue", 0.0)
+                    self._changed.wait(_GLANCE)
+            yield
+        finally:
+            with self._changed:
+                self._queue.remove(ticket)
+                self._changed.notify_all()
+
+    def analyze(self, source: os.PathLike[str], progress: Progress = unwatched, **options: Any) -> Analysis:
+        """`Detector.analyze`, for a caller that holds a `turn`."""
+        self.detector(progress)
+        progress("Analysing", 0.0)
+        # ZeroGPU works in another process, which a callback cannot reach.
+        return self._run(
+            "analyze", DEFAULT_CHECKPOINT, source, progress=None if self._zero_gpu else progress, **options
+        )
+
+    def score(self, analysis: Analysis, predicates: Sequence[str], checkpoint: str, **options: Any) -> SceneGraph:
+        if checkpoint not in self.checkpoints:
+            raise RelvizError(f"This server offers only these checkpoints: {', '.join(self.checkpoints)}.")
+        return self._run("score", checkpoint, analysis, predicates, **options)
+
+    def _run(self, method: str, checkpoint: str, *arguments: Any, **options: Any) -> Any:
+        result = (self._on_gpu if self._zero_gpu else self._call)(method, checkpoint, *arguments, **options)
+        if isinstance(result, RelvizError):
+            raise result
+        return result
+
+    def _call(self, method: str, checkpoint: str, *arguments: Any, **options: Any) -> Any:
+        """A `RelvizError` is returned, since ZeroGPU passes on only the class of one that is raised."""
+        try:
+            detector = self._loading.result()
+            if checkpoint != DEFAULT_CHECKPOINT:
+                if checkpoint not in self._variants:
+                    self._variants[checkpoint] = detector.with_checkpoint(checkpoint)
+                detector = self._variants[checkpoint]
+            return getattr(detector, method)(*arguments, **options)
+        except RelvizError as error:
+            return error
+
+    def _start_loading(self) -> None:
+        loading = self._loading = Future()
+
+        def load() -> None:
+            try:
+                loading.set_result(self._load())
+            except Exception as error:
+                _log.error("relviz: %s", message := sentence(error))
+                loading.set_exception(RelvizError(message))
+
+        threading.Thread(target=load, name="relviz-load", daemon=True).start()
+
+
+def _gpu_seconds(method: str, *arguments: Any, **options: Any) -> int:
+    """ZeroGPU checks this against the visitor's quota before it starts."""
+    return 90 if method == "analyze" else 15

@@ -1,0 +1,62 @@
+"""Start and stop the web server, which holds the page, its routes and the rating study."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from relviz.errors import RelvizError
+from relviz.limits import MAX_FILE_BYTES
+from relviz.study import web as study
+from relviz.ui import page, routes
+from relviz.ui.engine import Engine
+from relviz.ui.visits import Visits
+
+_SWEEP_SECONDS = 60
+
+
+@contextmanager
+def serving(
+    engine: Engine, examples: Sequence[Path], host: str | None = None, port: int | None = None
+) -> Iterator[str]:
+    """Yield the address of a running app. Leaving stops it, and deletes every upload.
+
+    Gradio takes `host` from GRADIO_SERVER_NAME or else listens on loopback, and `port` from GRADIO_SERVER_PORT.
+    """
+    with tempfile.TemporaryDirectory(prefix="relviz-", ignore_cleanup_errors=True) as scratch:
+        os.environ["GRADIO_TEMP_DIR"] = str(Path(scratch) / "api")
+        visits = Visits(Path(scratch) / "visits")
+        routers = (routes.routes(engine, visits, examples), routes.closed_routes(), study.routes(engine.detector))
+        blocks = page.build(engine, visits)
+        try:
+            _, url, _ = blocks.launch(
+                server_name=host,
+                server_port=port,
+                app_kwargs={"routes": [route for router in routers for route in router.routes]},
+                theme=page.THEME,
+                favicon_path=routes.LOGO,
+                footer_links=["api"],
+                max_file_size=MAX_FILE_BYTES,
+                ssr_mode=False,
+                run_history=False,
+                enable_monitoring=False,
+                quiet=True,
+                prevent_thread_lock=True,
+            )
+        except OSError as error:
+            raise RelvizError("The app cannot listen at that address and port: choose others.") from error
+        stopped = threading.Event()
+
+        def sweep() -> None:
+            while not stopped.wait(_SWEEP_SECONDS):
+                visits.sweep()
+
+        threading.Thread(target=sweep, name="relviz-sweep", daemon=True).start()
+        try:
+            yield url.rstrip("/")
+        finally:
+            stopped.set()
+            visits.close_all()
+            blocks.close(verbose=False)

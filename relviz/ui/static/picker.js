@@ -1,0 +1,80 @@
+// Choosing media: a file, a drop anywhere on the page, a paste, the webcam or an example.
+// `choose` gets a list of Files, or of one {name, example}.
+
+const ATTACHMENTS = [".json", ".txt", ".csv"];
+
+function exampleTiles(choose, count = Infinity) {
+  return settings.examples.slice(0, count).map((name, example) =>
+    h("button.rv-example", { title: name, "data-example": example, onclick: () => choose([{ name, example }]) },
+      h("img", { src: `relviz/examples/${example}`, alt: "", loading: "lazy", draggable: "false" }),
+      /\.(mp4|mov|mkv|webm|avi)$/i.test(name) && icon("play"),
+      h("span", {}, name),
+    ),
+  );
+}
+
+function picker(choose, fail) {
+  const accept = ["image/*", "video/*", ...settings.suffixes, ...ATTACHMENTS].join();
+  function onchange() {
+    if (input.files.length) choose([...input.files]);
+    input.value = "";
+  }
+  const input = h("input", { type: "file", multiple: true, accept, onchange });
+  const name = h("b", {}, "Drop a video or a photo");
+  const hint = h("span.rv-hint", {}, "or click to choose one");
+  const zone = h("label.rv-drop", {}, input, icon("upload"), name, hint);
+
+  for (const type of ["dragover", "dragleave", "drop"]) {
+    document.addEventListener(type, (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      zone.classList.toggle("rv-over", type === "dragover");
+      if (type === "drop") choose([...event.dataTransfer.files]);
+    });
+  }
+  document.addEventListener("paste", ({ clipboardData: { files, types } }) => {
+    if (files.length && !types.includes("text/plain")) choose([...files]);
+  });
+
+  const camera = h("button.rv-button", { onclick: () => webcam(element, choose).catch(() => fail("The browser gave no access to a webcam.")) }, icon("camera"), "Use the webcam");
+  const tiles = exampleTiles(choose);
+  const element = h("div.rv.rv-picker", {}, zone, camera, h("div.rv-examples", { "aria-label": "Examples", role: "group" }, tiles));
+  function showChoice(sources) {
+    name.textContent = sources.map((source) => source.name).join(" + ");
+    hint.textContent = "Drop or click for another";
+    tiles.forEach((tile, index) => tile.setAttribute("aria-pressed", sources.some(({ example }) => example === index)));
+  }
+  return { element, showChoice };
+}
+
+async function webcam(parent, choose) {
+  const stream = await navigator.mediaDevices.getUserMedia({ video: { width: 1280, height: 720 } });
+  const video = Object.assign(h("video", { autoplay: true, playsinline: true }), { srcObject: stream, muted: true });
+  const recorder = new MediaRecorder(stream);
+  function finish(blob, name) {
+    if (!dialog.open) return;
+    dialog.close();
+    choose([new File([blob], name)]);
+  }
+  function snap() {
+    const canvas = h("canvas", { width: video.videoWidth, height: video.videoHeight });
+    canvas.getContext("2d").drawImage(video, 0, 0);
+    canvas.toBlob((blob) => blob && finish(blob, "webcam.jpg"), "image/jpeg", 0.92);
+  }
+  function record() {
+    if (recorder.state === "recording") return recorder.stop();
+    recorder.start();
+    recording.textContent = "Stop and analyse";
+    recording.classList.add("rv-live");
+  }
+  recorder.ondataavailable = ({ data }) => finish(data, data.type.includes("mp4") ? "webcam.mp4" : "webcam.webm");
+  function onclose() {
+    stream.getTracks().forEach((track) => track.stop());
+    dialog.remove();
+  }
+  const recording = h("button.rv-button", { onclick: record }, "Record a clip");
+  const buttons = [h("button.rv-button", { onclick: snap }, "Take a photo"), recording, h("button.rv-button", { onclick: () => dialog.close() }, "Close")];
+  const dialog = h("dialog.rv-card.rv-webcam", { "aria-label": "Webcam", onclose }, video, h("div", {}, buttons));
+  parent.append(dialog);
+  dialog.showModal();
+}

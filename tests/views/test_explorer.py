@@ -1,0 +1,143 @@
+"""The linked views in a browser, through the report, which holds the same explorer as the app."""
+
+import json
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+from relviz.limits import MAX_EXPLORED_RELATIONS
+from relviz.scene import Relation
+from relviz.views import explorer, style
+from relviz.views.exports import export
+from relviz.views.thumbnails import crop_thumbnails
+from tests.browser import PHONE, chromium, shown_triplets, tab, visitor
+from tests.scenes import MARKUP, grey_media, photo_scene, video_scene
+
+# The explorer and its graph draw on canvases, so the tests read their state.
+WATCH = """Object.defineProperty(window, "relviz", { configurable: true, set(value) {
+  const [show, Network] = [value.Explorer.prototype.show, vis.Network];
+  value.Explorer.prototype.show = function (...given) { window.explorer = this; return show.apply(this, given); };
+  vis = { ...vis, Network: function (...given) { return (window.network = new Network(...given)); } };
+  Object.defineProperty(window, "relviz", { value });
+} })"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def report(browser, tmp_path):
+    @contextmanager
+    def opened(scene, start=None, **options):
+        export(scene, "html", tmp_path / "report.html", grey_media(scene, tmp_path), start=start)
+        with visitor(browser, reduced_motion="reduce", **options) as page:
+            page.add_init_script(WATCH)
+            page.goto((tmp_path / "report.html").as_uri())
+            yield page
+
+    return opened
+
+
+def edges(page):
+    return page.evaluate("network.body.data.edges.map((edge) => [edge.from, edge.label, edge.to])")
+
+
+def click_node(page, track_id):
+    position = page.evaluate("(id) => network.canvasToDOM(network.getPosition(id))", track_id)
+    page.locator(".rv-network canvas").click(position=position)
+
+
+def test_the_filter_agrees_with_python_in_every_view(report):
+    scene = video_scene()
+    with report(replace(scene, traces=())) as page:
+        for min_score, top, objects in [(0, None, None), (0.6, None, None), (0.1, 1, None), (0.1, None, [5])]:
+            page.get_by_label("Threshold").fill(str(min_score))
+            page.get_by_label("Top").fill(str(top or ""))
+            if objects:
+                page.locator("summary", has_text="All objects").click()
+                page.get_by_role("checkbox", name="person 2").check()
+                page.locator("h1").click()
+            left = scene.filtered(min_score, top, objects)
+            names = [[scene.names[one.subject], one.predicate, scene.names[one.object]] for one in left.relations]
+            assert shown_triplets(page) == names
+            assert {(one, other) for one, _, other in edges(page)} == {(r.subject, r.object) for r in left.relations}
+            assert page.locator(".rv-notes .rv-sentence").count() == len(left.notes)
+            assert json.loads(tab(page, "JSON").inner_text())["relations"] == left.to_dict()["relations"]
+            expect(tab(page, "Timeline").locator(".rv-bar")).to_have_count(len(names))
+
+
+def test_boxes_are_where_python_has_them(report):
+    scene, times = video_scene(), [0.0, 1.234, 1.99, 2.0, 3.9, 3.95]
+    with report(replace(scene, traces=())) as page:
+        for track in scene.objects:
+            boxes = page.evaluate(
+                "([id, at]) => at.map((t) => explorer.model.tracks.get(id).boxAt(t))", [track.id, times]
+            )
+            for box, wanted in zip(boxes, track.boxes_at(times), strict=True):
+                assert (box or [float("nan")] * 4) == pytest.approx(wanted, abs=0.1, nan_ok=True)
+            assert page.evaluate("(id) => explorer.model.tracks.get(id).colour", track.id) == style.colour(track.id)
+
+
+def test_a_click_on_the_timeline_seeks_a_trimmed_video_and_selects_the_pair_everywhere(report):
+    with report(video_scene(), start=1.0) as page:
+        page.locator(".rv-row", has_text="chasing").locator(".rv-bar").click()
+        page.wait_for_function("() => document.querySelector('video').readyState >= 2")
+        assert page.evaluate("document.querySelector('video').currentTime") == pytest.approx(1.95, abs=0.05)
+        expect(page.locator(".rv-row.rv-selected")).to_contain_text("chasing")
+        expect(page.locator(".rv-why")).to_contain_text("not trained on this predicate")
+        expect(page.locator(".rv-overlay")).to_have_attribute("aria-label", "dog chasing✦ ball, person 2 watching dog")
+        expect(tab(page, "Heatmaps").locator("h3").first).to_have_text("Predicates by time: dog → ball")
+
+
+def test_the_graph_shows_crops_follows_the_playhead_and_selects(report):
+    with report(replace(video_scene(), traces=())) as page:
+        assert page.evaluate("network.body.data.nodes.map((node) => node.shape)") == ["circularImage"] * 4
+        assert edges(page) == [[0, "playing with\nriding", 1], [1, "chasing ✦", 2], [5, "watching", 1]]
+        page.get_by_role("button", name="Playhead").click()
+        page.get_by_label("Time", exact=True).fill("3")
+        assert edges(page) == [[1, "chasing ✦", 2], [5, "watching", 1]]
+        click_node(page, 5)
+        expect(page.locator(".rv-row.rv-selected")).to_contain_text("watching")
+
+
+def test_a_photo_on_a_phone_explains_its_triplet(report):
+    with report(replace(photo_scene(), traces=()), viewport=PHONE, color_scheme="dark") as page:
+        expect(page.locator(".rv-part")).to_have_text(["score85%", "proposal95%", "fusion80%", "knowledge60%"])
+        expect(page.locator(".rv-facts")).to_contain_text("1,234× in captions")
+        expect(page.get_by_role("tab")).to_have_text(["Triplets", "Objects", "JSON"])
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_markup_stays_text_in_every_view(report):
+    scene = video_scene(MARKUP, MARKUP, "<img src=x onerror=alert(1)>.mp4")
+    with report(replace(scene, notes=(MARKUP,))) as page:
+        expect(page.locator("h1")).to_have_text(scene.media.name)
+        expect(page.locator(".rv-notes")).to_have_text(MARKUP)
+        assert shown_triplets(page)[0] == ["person 1", MARKUP, MARKUP]
+        for name, place in [("Timeline", ".rv-name"), ("Objects", ".rv-tag"), ("Heatmaps", ".xtick")]:
+            expect(tab(page, name).locator(place).filter(has_text="<img src=x").first).to_be_attached()
+            assert page.locator("img[src=x], main a").count() == 0
+
+
+def test_a_notebook_shows_the_scene_without_its_media(browser):
+    with visitor(browser) as page:
+        page.set_content(video_scene()._repr_html_())
+        frame = page.frame_locator("iframe")
+        expect(frame.locator(".rv-bar")).to_have_count(4)
+        expect(frame.locator(".rv-transport")).not_to_contain_text("0:00.0 /")
+
+
+def test_a_huge_scene_is_cut_but_keeps_each_nearest_miss():
+    flood = [Relation(0, "near", 1, 0.5)] * (MAX_EXPLORED_RELATIONS + 10)
+    view = explorer.view(replace(video_scene(), relations=(*flood, Relation(0, "riding", 1, 0.01))), {})
+    assert view["omitted"] == 10
+    assert view["scene"]["relations"][-1]["predicate"] == "riding"
+
+
+def test_every_object_gets_a_thumbnail_from_a_frame_that_it_is_in(tmp_path):
+    assert crop_thumbnails(video_scene(), grey_media(video_scene(), tmp_path)).keys() == {0, 1, 2, 5}
