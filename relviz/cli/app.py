@@ -9,7 +9,7 @@ from typing import Any
 
 from relviz.cli.options import add_model_options, load_detector
 from relviz.errors import RelvizError
-from relviz.files import ASSETS
+from relviz.files import ASSETS, shipped_checkpoints
 
 
 def register(commands: Any) -> None:
@@ -35,7 +35,6 @@ def run(args: Namespace) -> int:
 
     from relviz.language.lists import split_list
     from relviz.media import media_files
-    from relviz.models.checkpoint import shipped
     from relviz.study.web import owner_notice
     from relviz.ui.engine import Engine
     from relviz.ui.server import serving
@@ -43,7 +42,7 @@ def run(args: Namespace) -> int:
     examples = media_files(args.examples)
     if not examples:
         raise RelvizError(f"{args.examples} is not a folder with photos or videos in it.")
-    offered = [*shipped(), "clip", *args.offer, *split_list(os.environ.get("RELVIZ_CHECKPOINTS"))]
+    offered = [*shipped_checkpoints(), "clip", *args.offer, *split_list(os.environ.get("RELVIZ_CHECKPOINTS"))]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that uploads are deleted then too.
     with serving(Engine(lambda: load_detector(args), offered), examples, args.host, args.port) as url:
         print(f"relviz is running at {url} (Ctrl+C stops it)\n{owner_notice(url)}", flush=True)

@@ -1,0 +1,37 @@
+from pathlib import Path
+from types import SimpleNamespace
+
+import gradio.utils
+import pytest
+
+from relviz.files import ASSETS
+from relviz.media import media_files, playable
+from relviz.ui.engine import Engine
+from relviz.ui.server import serving
+
+
+@pytest.fixture(scope="package")
+def app(detector, tmp_path_factory):
+    """The app on the real models. `analysed` lists each analysis's file, and `visits` is the folder of the visits."""
+    analysed = []
+
+    class Counting(Engine):
+        def analyze(self, source, *arguments, **options):
+            analysed.append(Path(source).name)
+            return super().analyze(source, *arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RELVIZ_STUDIES", str(tmp_path_factory.mktemp("studies")))
+        patch.setenv("GRADIO_TEMP_DIR", "")  # The server sets it, and this puts it back.
+        engine = Counting(lambda: detector, ["clip"])
+        with serving(engine, media_files(ASSETS), "127.0.0.1") as url:
+            visits = Path(gradio.utils.get_upload_folder()).parent / "visits"
+            yield SimpleNamespace(url=url, engine=engine, analysed=analysed, visits=visits)
+
+
+@pytest.fixture(scope="package")
+def clip(tmp_path_factory):
+    """Two seconds of the example clip."""
+    path = tmp_path_factory.mktemp("clip") / "my café clip.mp4"
+    playable(ASSETS / "holding_a_cup.mp4", path, end=2.0)
+    return path

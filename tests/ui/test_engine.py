@@ -1,0 +1,92 @@
+import errno
+import pickle
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from relviz.errors import RelvizError
+from relviz.files import ASSETS
+from relviz.limits import MAX_QUEUE
+from relviz.ui.engine import Engine, sentence
+
+
+def test_models_load_in_the_background_and_again_after_a_failure(detector):
+    release, outcomes = threading.Event(), iter([RelvizError("The Hub is out of reach."), detector])
+
+    def load():
+        release.wait()
+        if isinstance(outcome := next(outcomes), Exception):
+            raise outcome
+        return outcome
+
+    engine = Engine(load)
+    assert engine.status() == {}
+    with pytest.raises(RelvizError, match="out of reach"):
+        engine.detector(lambda stage, fraction: release.set())
+    assert engine.status() == {"error": "The Hub is out of reach."}
+    assert engine.detector() is detector
+    assert engine.status() == {"device": "CPU"}
+
+
+def test_a_full_queue_refuses_at_once_and_then_drains():
+    engine = Engine(lambda: None)
+
+    def job(waiting):
+        with engine.turn(lambda stage, fraction: waiting.set()):
+            return "done"
+
+    with ThreadPoolExecutor(MAX_QUEUE) as pool, engine.turn(), engine.turn():
+        waiting = [threading.Event() for _ in range(MAX_QUEUE)]
+        results = pool.map(job, waiting)
+        assert all(event.wait(30) for event in waiting)
+        with pytest.raises(RelvizError, match=f"limit of {MAX_QUEUE}"):
+            job(threading.Event())
+    assert list(results) == ["done"] * MAX_QUEUE
+
+
+def test_visitors_cannot_name_a_checkpoint_of_their_own():
+    with pytest.raises(RelvizError, match="only these checkpoints: default, clip"):
+        Engine(lambda: None, ["clip"]).score(None, [], "someone/else")
+
+
+@pytest.mark.parametrize(
+    ("error", "told"),
+    [(OSError(errno.ENOSPC, "No space left on device", "/secret"), "No space left"), (KeyError("/secret"), "its log")],
+)
+def test_an_unexpected_failure_is_one_sentence_without_paths(error, told):
+    assert told in sentence(error)
+    assert "secret" not in sentence(error)
+
+
+def test_on_zero_gpu_all_model_work_goes_through_the_decorator(detector, monkeypatch):
+    """The stand-in does to values what ZeroGPU does: it copies them across, and loses the text of an exception."""
+    seconds = []
+
+    def copied(value):
+        return pickle.loads(pickle.dumps(value))
+
+    def gpu(duration):
+        def decorate(task):
+            def call(*arguments, **options):
+                seconds.append(duration(*arguments, **options))
+                try:
+                    return copied(task(*copied(arguments), **copied(options)))
+                except Exception as error:
+                    raise RuntimeError(type(error).__name__) from None
+
+            return call
+
+        return decorate
+
+    monkeypatch.setenv("SPACES_ZERO_GPU", "true")
+    monkeypatch.setitem(sys.modules, "spaces", SimpleNamespace(GPU=gpu))
+    engine = Engine(lambda: detector)
+    assert engine.status() == {"device": "ZeroGPU"}
+    analysis = engine.analyze(ASSETS / "two_dogs.jpg", lambda stage, fraction: None)
+    assert engine.score(analysis, ["next to"], "default", min_score=0).relations
+    with pytest.raises(RelvizError, match=r"missing\.jpg"):
+        engine.analyze(ASSETS / "missing.jpg")
+    assert seconds == [90, 15, 90]

@@ -1,0 +1,211 @@
+"""The app as a visitor uses it, in a browser and on the real models."""
+
+import csv
+import re
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from relviz.files import ASSETS
+from relviz.media import open_media
+from relviz.scene import SceneGraph
+from tests.browser import PHONE, chromium, shown_triplets, tab, visitor
+
+PHOTO = ASSETS / "two_dogs.jpg"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(app, browser):
+    @contextmanager
+    def opened(**options):
+        with visitor(browser, **options) as page:
+            page.goto(app.url)
+            expect(page.locator(".rv-device")).to_have_text("Running on CPU")
+            yield page
+
+    return opened
+
+
+def status(page):
+    return page.locator(".rv-status")
+
+
+@contextmanager
+def answered(page):
+    """Wait until what the block does has brought a new result."""
+    page.evaluate("document.querySelector('.rv-toolbar')?.classList.add('old')")
+    yield
+    expect(page.locator(".rv-toolbar:not(.old)")).to_be_visible(timeout=120_000)
+    expect(status(page)).to_be_hidden()
+
+
+def drop(page, *files):
+    page.locator(".rv-drop input").set_input_files(list(files))
+
+
+def ask(page, predicates):
+    page.get_by_label("Relations to look for").fill(predicates)
+    page.get_by_role("button", name="Find relations").click()
+
+
+def download(page, label, folder):
+    page.locator("summary", has_text="Download").click()
+    with page.expect_download() as started:
+        page.get_by_role("button", name=label).click()
+    started.value.save_as(folder / started.value.suggested_filename)
+    return folder / started.value.suggested_filename
+
+
+def test_a_clip_plays_is_scored_again_without_analysis_and_is_exported_and_reopened(app, visit, clip, tmp_path):
+    with visit() as page:
+        page.get_by_label("Relations to look for").fill("holding; riding")
+        with answered(page):
+            drop(page, clip)
+        page.wait_for_function("document.querySelector('video').currentTime > 0.2")
+        page.get_by_label("Threshold").fill("0")
+        assert {predicate for _, predicate, _ in shown_triplets(page)} == {"holding", "riding"}
+
+        source = page.locator("video").get_attribute("src")
+        with answered(page):
+            ask(page, "Lifting, next to")
+        assert {predicate for _, predicate, _ in shown_triplets(page)} == {"Lifting", "next to"}
+        assert (app.analysed.count(clip.name), page.locator("video").get_attribute("src")) == (1, source)
+        expect(tab(page, "Heatmaps").locator(".xtick", has_text="Lifting")).to_be_attached()
+
+        page.get_by_label("Top", exact=True).fill("2")
+        shown = shown_triplets(page)
+        with download(page, "CSV", tmp_path).open(encoding="utf-8-sig") as file:
+            assert [[row["subject"], row["predicate"], row["object"]] for row in csv.DictReader(file)] == shown
+        overlay = download(page, "MP4", tmp_path)
+        assert overlay.name == "my café clip.overlay.mp4"
+        assert len(open_media(overlay).times) == len(open_media(clip).times)
+        report, saved = download(page, "HTML", tmp_path), download(page, "JSON", tmp_path)
+
+        page.goto(report.as_uri())
+        assert shown_triplets(page) == shown
+
+        page.goto(app.url)
+        with answered(page):
+            drop(page, saved)
+        expect(page.locator(".rv-notes")).to_contain_text(f"Drop in {clip.name}")
+        with answered(page):
+            drop(page, clip)
+        page.wait_for_function("document.querySelector('video').currentTime > 0")
+        assert shown_triplets(page) == shown
+        assert app.analysed.count(clip.name) == 1
+
+
+def test_an_example_takes_one_click_and_its_objects_can_be_corrected(app, visit, tmp_path):
+    with visit(viewport=PHONE, color_scheme="dark") as page:
+        with answered(page):
+            page.get_by_role("button", name=PHOTO.name).first.click()
+        analyses = len(app.analysed)
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+        page.get_by_label("Threshold").fill("0")
+
+        with answered(page):
+            tab(page, "Objects").get_by_label("Rename dog 1").fill("<b>wolf")
+            page.keyboard.press("Enter")
+        assert "<b>wolf" in {name for triplet in shown_triplets(page) for name in triplet}
+        with answered(page):
+            tab(page, "Objects").get_by_label("Drop <b>wolf").click()
+        assert "<b>wolf" not in {track.label for track in SceneGraph.load(download(page, "JSON", tmp_path)).objects}
+        with answered(page):
+            page.get_by_role("button", name="Undo my changes").click()
+        expect(page.get_by_label("Rename dog 2")).to_be_visible()
+
+        def scores():
+            return [relation.score for relation in SceneGraph.load(download(page, "JSON", tmp_path)).relations]
+
+        with_knowledge = scores()
+        with answered(page):
+            page.get_by_label("Use knowledge").uncheck()
+        without = scores()
+        page.get_by_role("button", name="More options").click()
+        with answered(page):
+            page.get_by_label("Checkpoint").click()
+            page.get_by_role("option", name="clip").click()
+        assert with_knowledge != without != scores()
+        assert len(app.analysed) == analyses
+
+
+def test_bad_input_gets_a_sentence_and_the_page_goes_on(visit):
+    with visit() as page:
+        page.get_by_role("button", name="Find relations").click()
+        expect(status(page)).to_contain_text("First choose a video or a photo")
+        for name, content, message in [
+            ("empty.mp4", b"", "empty.mp4 is empty."),
+            ("<i>words.jpg", b"not a picture", "<i>words.jpg is not a photo or a video"),
+            ("scene.json", b"{", "scene.json is not valid JSON"),
+        ]:
+            drop(page, {"name": name, "mimeType": "application/octet-stream", "buffer": content})
+            expect(status(page)).to_contain_text(message)
+        page.get_by_label("Relations to look for").fill("x" * 200)
+        drop(page, PHOTO)
+        expect(status(page)).to_contain_text("longer than the limit")
+        with answered(page):
+            ask(page, "next to")
+
+
+def test_a_waiting_job_can_be_cancelled_and_then_trimmed(app, visit, clip):
+    with visit() as page:
+        with ExitStack() as others:
+            for _ in range(2):
+                others.enter_context(app.engine.turn())
+            analyses = len(app.analysed)
+            drop(page, clip)
+            expect(status(page)).to_contain_text("Number 1 in the queue")
+            with page.expect_response("**/cancel"):
+                page.get_by_role("button", name="Cancel").click()
+            expect(status(page)).to_contain_text("Cancelled")
+        page.get_by_role("button", name="More options").click()
+        page.get_by_label("Start (s)").fill("1")
+        page.get_by_label("End (s)").fill("1.5")
+        with answered(page):
+            ask(page, "holding")
+        assert len(app.analysed) == analyses + 1
+        page.wait_for_function("Math.abs(document.querySelector('video').duration - 0.5) < 0.1")
+        expect(page.locator(".rv-transport")).to_contain_text(re.compile(r"0:01\.\d / 0:01\.5"))
+
+
+def test_the_webcam_takes_a_photo_and_a_clip(visit):
+    with visit() as page:
+        for buttons, picture in [(["Take a photo"], "img"), (["Record a clip", "Stop and analyse"], "video")]:
+            page.get_by_role("button", name="Use the webcam").click()
+            with answered(page):
+                for name in buttons:
+                    page.wait_for_function(
+                        "(since) => document.querySelector('dialog video').currentTime > since + 0.5",
+                        arg=page.locator("dialog video").evaluate("(video) => video.currentTime"),
+                    )
+                    page.get_by_role("button", name=name).click()
+            expect(page.locator(f".rv-frame {picture}")).to_be_visible()
+
+
+def test_visitors_see_only_their_own_and_leave_nothing_behind(app, visit):
+    with visit() as one, visit() as other:
+        one.get_by_label("Relations to look for").fill("guarding")
+        with answered(one):
+            drop(one, {"name": "private.jpg", "mimeType": "image/jpeg", "buffer": PHOTO.read_bytes()})
+        other.reload()
+        with answered(other):
+            other.get_by_role("button", name="coffee.jpg").last.click()
+        assert not re.search("private\\.jpg|guarding", other.content() + tab(other, "JSON").inner_text())
+
+        address = one.locator(".rv-frame img").evaluate("(picture) => picture.src")
+        assert one.request.post(address.split("/clip")[0] + "/close").ok
+        with answered(one):  # The page brings its file again.
+            ask(one, "watching")
+        [upload] = app.visits.glob("*/source/private.jpg")
+        one.goto(f"{app.url}/study/")
+        for _ in range(100):
+            if upload.exists():
+                one.wait_for_timeout(50)
+        assert not upload.exists()
