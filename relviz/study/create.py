@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from relviz.errors import RelvizError
 from relviz.limits import MAX_STUDY_CLIPS
-from relviz.media import media_files, open_media, playable
+from relviz.media import Photo, Video, media_files, open_media, playable
 from relviz.study.design import Clip, Design, Plan, check_enough, deal
 from relviz.study.items import Item, clip_items, in_one_voice
 from relviz.study.library import Library, Study
@@ -63,7 +63,7 @@ def create_study(
 
             advance(clip, 0)
             try:
-                source = open_media(paths[clip])
+                source = _opened(paths[clip])
             except RelvizError as error:
                 notes.append(f"Left out: {error}")
                 continue
@@ -105,6 +105,13 @@ def _clips_in(folder: Path) -> dict[str, Path]:
     if not paths:
         raise RelvizError(f"There are no clips or photos in {folder.name}.")
     return paths
+
+
+def _opened(path: Path) -> Photo | Video:
+    source = open_media(path)
+    if isinstance(source, Video):
+        source.times_between()  # Refuses one that is too long.
+    return source
 
 
 def _sample_size(available: int, plan: Plan) -> int:

@@ -107,7 +107,7 @@ def clip_items(
                 group = free.pop(int(np.argmax(fits)))
             else:
                 groups.append(group := {})
-            group[Vote(system, rank, prediction.relation.score)] = prediction
+            group[Vote(system, rank, float(f"{prediction.relation.score:.6g}"))] = prediction
     novel_keys = set(map(predicate_key, novel))
     return [_item(clip, chance.choice(list(group.values())), tuple(group), novel_keys) for group in groups]
 

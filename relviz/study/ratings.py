@@ -105,6 +105,7 @@ def _rating(cells: Mapping[str, str], place: str) -> Rating:
     if not whole and value not in _MISSING:
         raise RelvizError(f"{place} has the rating “{value[:30]}”, not a whole number from {SCALE[0]} to {SCALE[-1]}.")
     texts: dict[str, Any] = {column: _GUARD.sub("", cells.get(column, "")) for column in _TEXTS}
+    texts |= {column: " ".join(text.split()) for column, text in texts.items() if column != "comment"}
     return Rating(criterion=criterion, rating=int(whole[1]) if whole else None, **texts)
 
 
@@ -121,8 +122,8 @@ def _consistent(ratings: Sequence[Rating], name: str) -> list[Rating]:
             )
         if clips.setdefault(row.item, row.clip) != row.clip:
             raise RelvizError(f"{name} puts {row.item} in two clips, {clips[row.item]} and {row.clip}.")
-        for column, text in (("system", row.system), ("annotator", row.annotator)):
-            other = spellings.setdefault((column, " ".join(text.casefold().split())), text)
+        for column, text in zip(REQUIRED[:3], row[:3], strict=True):
+            other = spellings.setdefault((column, text.casefold()), text)
             if other != text:
                 raise RelvizError(f"{name} spells one {column} in two ways, “{other}” and “{text}”.")
     return list({row[:4]: row for row in ratings}.values())

@@ -35,9 +35,9 @@ def tables(report: Report) -> list[Table]:
         Table(
             "Mean ratings",
             "The mean of all ratings from 1 to 5. Intervals come from resampling clips.",
-            ["Criterion", "System", "Mean", "95% interval", "Ratings"],
+            ["Criterion", "System", "Mean", "95% interval", "Ratings", "Clips"],
             [
-                [TITLES[name], system, *_cells(means[name], "mean"), *_count(means[name], "mean", "ratings")]
+                [TITLES[name], system, *_cells(means[name], "mean"), *_count(means[name], "mean", "ratings", "clips")]
                 for name in report["criteria"]
                 for system, means in report["means"].items()
             ],
@@ -49,7 +49,7 @@ def tables(report: Report) -> list[Table]:
             [
                 [
                     TITLES[test["criterion"]],
-                    " − ".join(test["systems"]),
+                    " minus ".join(test["systems"]),
                     *_cells(test, "difference", "+.2f"),
                     *(_p(test[key]) for key in ("p", "p_holm") if test[key] is not None),
                     *_count(test, "p", "clips"),
@@ -141,8 +141,8 @@ def _cells(entry: Mapping[str, Any], key: str, style: str = ".2f") -> list[str]:
     return [format(entry[key], style), interval or "–"]
 
 
-def _count(entry: Mapping[str, Any], key: str, count: str) -> list[str]:
-    return [] if entry[key] is None else [str(entry[count])]
+def _count(entry: Mapping[str, Any], key: str, *counts: str) -> list[str]:
+    return [] if entry[key] is None else [str(entry[count]) for count in counts]
 
 
 def _p(value: float) -> str:

@@ -3,6 +3,7 @@ import { make } from "./common.js";
 // A span shorter than this is shown as a still picture, since a loop of it would only flicker.
 const SHORTEST_LOOP = 0.25;
 const SLACK = 0.05;
+const LABEL_PERCENT = 10;
 
 /** An item's clip or photo with its two marks. It loads and seeks as soon as it is made, before it is shown. */
 export class Slide {
@@ -79,6 +80,7 @@ export class Slide {
       mark.hidden = !(within && before && after);
       if (mark.hidden) return;
       const [x1, y1, x2, y2] = before.map((side, index) => 100 * (side + (after[index] - side) * (step % 1)));
+      mark.classList.toggle("roomy", (role ? 100 - y2 : y1) > LABEL_PERCENT);
       mark.style.inset = `${y1}% ${100 - x2}% ${100 - y2}% ${x1}%`;
     });
   }
