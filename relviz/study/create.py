@@ -54,6 +54,7 @@ def create_study(
 
         clips: list[Clip] = []
         items: list[Item] = []
+        remarks: dict[str, list[str]] = {}
         for clip in pool:
             if len(clips) == wanted:
                 break
@@ -74,11 +75,13 @@ def create_study(
                 continue
             file = secrets.token_hex(12) + (".mp4" if source.media.kind == "video" else ".jpg")
             playable(paths[clip], home / MEDIA / file)
-            notes += source.notes
+            for remark in {*source.notes, *(note for scene in scenes.values() for note in scene.notes)}:
+                remarks.setdefault(remark, []).append(clip)
             clips.append(Clip(clip, source.media.kind, file))
             items += found
         if not items:
             raise RelvizError(f"There is nothing to rate. {' '.join(notes[:3])}")
+        notes += [f"{_some(sorted(named))}: {remark}" for remark, named in sorted(remarks.items())]
         items = in_one_voice(items, [*plan.novel, *plan.predicates])
         if plan.clips and len(clips) < plan.clips:
             notes.append(f"Only {len(clips)} of the {plan.clips} clips that were asked for could be used.")
