@@ -1,0 +1,1 @@
+"""The photo model: pair proposals, vision-language fusion and knowledge-graph reasoning."""

@@ -1,0 +1,137 @@
+"""Training of the photo model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from pydantic import ValidationError
+from torch import Tensor
+from torch.nn import functional
+
+from relviz.errors import RelvizError, first_problem
+from relviz.language.knowledge import KnowledgeGraph
+from relviz.language.words import Words
+from relviz.models.photo.fusion import Spelling, round_rows, spell
+from relviz.models.photo.model import PhotoConfig, PhotoModel, embed
+from relviz.perception.clip import FAST_BACKBONE
+from relviz.perception.runtime import compute_dtype
+from relviz.training.corpus import Example
+from relviz.training.loop import fit
+from relviz.training.photo_samples import Batch, Samples, vocabulary_of
+from relviz.training.recipe import Recipe
+
+# How many pairs the proposal network rates in a step, for each related pair.
+_RATED = 2
+_PIXEL_DROPOUT = 0.3
+_LEAST_TYPICAL = 0.01
+
+
+def train(
+    recipe: Recipe,
+    examples: Sequence[Example],
+    words: Words,
+    state: Path | None = None,
+    graph: KnowledgeGraph | None = None,
+) -> PhotoModel:
+    """Train on the photos among `examples`, with `graph` or else the shipped one."""
+    examples = [example for example in examples if example.analysis.media.kind == "image"]
+    vocabulary = vocabulary_of(examples)
+    if not vocabulary:
+        raise RelvizError("The training data holds no photo with a labelled pair of objects.")
+    if words.clip.name != FAST_BACKBONE:
+        raise RelvizError(f"The photo model shares the knowledge graph's text embeddings, so it needs {FAST_BACKBONE}.")
+    pixels = any(example.analysis.looks or example.analysis.unions for example in examples)
+    try:
+        config = PhotoConfig.model_validate({"pixels": pixels, **recipe.model, "vocabulary": vocabulary})
+    except ValidationError as error:
+        raise RelvizError(f"The config's [model] does not fit the photo model ({first_problem(error)}).") from error
+    torch.manual_seed(recipe.schedule.seed)
+    model = PhotoModel(config)
+    objective = Objective(model, Samples(examples, config, graph or KnowledgeGraph.load(), words), words)
+    fit(model, len(objective.samples.photos), objective.loss, recipe.schedule, state)
+    objective.measure_typical()
+    return model.requires_grad_(False)
+
+
+class Objective:
+    """Eq. 11, 14 and 21.
+
+    Each data set has its habits: one names only verbs, another mostly places. They are added to the logits in training
+    and left out after it, so the model gains nothing by telling the sets apart, as it could by their pixels.
+    """
+
+    @torch.no_grad()
+    def __init__(self, model: PhotoModel, samples: Samples, words: Words) -> None:
+        self.model, self.samples = model, samples
+        self.spelling = spell(model.config.vocabulary, model.lexicon)
+        truth = torch.cat([photo.truth for photo in samples.photos])
+        counts = torch.zeros(len(samples.sources), len(model.vocabulary))
+        counts.index_put_((truth[:, 2], truth[:, 1]), torch.ones(()), accumulate=True)
+        counts = (counts + counts[:, samples.mirrored]) / 2
+        steps = _step_counts(counts, self.spelling, len(model.lexicon))
+        self.habits, self.word_habits = _habits(counts), _habits(steps)
+
+        model.instances.copy_(counts.sum(dim=0))
+        outputs = (
+            (model.reasoning.predicates, model.config.vocabulary, counts.sum(dim=0)),
+            (model.fusion.words, model.lexicon, steps.sum(dim=(0, 1))),
+        )
+        for tied, texts, seen in outputs:
+            tied.embeddings.copy_(embed(words, texts))
+            tied.bias.copy_((seen / seen.mean()).log())
+        if model.config.pixels and any(photo.crops is not None for photo in samples.photos):
+            crops = torch.cat([photo.crops for photo in samples.photos if photo.crops is not None])
+            model.pixel_centres.copy_(crops.sum(dim=0) / crops.any(dim=-1, keepdim=True).sum(dim=0).clamp(min=1))
+
+    def loss(self, indices: Tensor) -> Tensor:
+        batch, config = self.samples.batch(indices, varied=True), self.model.config
+        rated = batch.rated[torch.randperm(len(batch.rated))[: _RATED * len(batch.pairs)]]
+        fusion, knowledge, ratings = self._losses(batch, rated)
+        proposal = (ratings * rated[:, 3]).sum() / max(len(rated), 1)
+        return proposal + config.alpha * fusion.mean() + config.beta * knowledge.mean()
+
+    @torch.no_grad()
+    def measure_typical(self) -> None:
+        """Record the mean probability that the trained model gives to what is true."""
+        model, totals, proposals = self.model, torch.zeros_like(self.model.typical), []
+        for indices in torch.arange(len(self.samples.photos)).split(256):
+            batch = self.samples.batch(indices, varied=False)
+            *branches, ratings = self._losses(batch, batch.rated[batch.rated[:, 2] > 0])
+            totals.index_add_(0, batch.truth[:, 1], model.mix(*((-loss).exp() for loss in branches)))
+            proposals.append((-ratings).exp())
+        model.typical.copy_(((totals + totals[self.samples.mirrored]) / 2 / model.instances).clamp(min=_LEAST_TYPICAL))
+        model.typical_proposal.copy_(torch.cat(proposals).mean().nan_to_num(1))
+
+    def _losses(self, batch: Batch, rated: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Negative log-likelihoods: of each triplet by fusion and by knowledge, and of each of the `rated` pairs."""
+        model, (pairs, predicates, sources) = self.model, batch.truth.T
+        habits, word_habits = (table * model.training for table in (self.habits, self.word_habits))
+        pixels = None
+        if batch.crops is not None:
+            pixels = functional.dropout(model.centred(batch.crops), _PIXEL_DROPOUT, model.training)
+        with torch.autocast("cpu", enabled=compute_dtype(torch.device("cpu")) == torch.bfloat16):
+            regions = model.embedding(batch.objects, batch.pairs, pixels)
+            fusion = model.fusion.loss(
+                regions, batch.objects.labels, batch.pairs, self.spelling, batch.truth, word_habits
+            )
+            logits = model.reasoning(regions, batch.graph)[pairs] + habits[sources]
+            ratings = model.proposal(batch.objects, round_rows(rated[:, :2].long()))[: len(rated)]
+        return (
+            fusion,
+            functional.cross_entropy(logits, predicates, reduction="none"),
+            functional.binary_cross_entropy_with_logits(ratings, rated[:, 2], reduction="none"),
+        )
+
+
+def _step_counts(counts: Tensor, spelling: Spelling, words: int) -> Tensor:
+    """From (sources, predicates) to (sources, prefixes, words): how often a word follows a prefix."""
+    predicates, steps = (spelling.targets >= 0).nonzero().T
+    places = spelling.nodes[predicates, steps] * words + spelling.targets[predicates, steps]
+    flat = torch.zeros(len(counts), len(spelling.prefixes) * words).index_add(1, places, counts[:, predicates])
+    return flat.view(len(counts), -1, words)
+
+
+def _habits(counts: Tensor) -> Tensor:
+    """For counts (sources, ..., choices), the log of how much more often each source makes a choice than all do."""
+    smoothed = counts + functional.normalize(counts.sum(dim=0) + 1e-6, p=1, dim=-1)
+    return (functional.normalize(smoothed, p=1, dim=-1) / functional.normalize(smoothed.sum(dim=0), p=1, dim=-1)).log()
