@@ -17,10 +17,8 @@ from relviz.scene import Array
 
 # Only formats that hold their own frames. Playlists, concat scripts and image sequences name other files and
 # addresses, and FFmpeg refuses a format that is not listed before it reads its header.
-_OPTIONS = {
-    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mpegvideo,m4v,h264,hevc,flv,asf,ogg,mxf,dv,ivf,yuv4mpegpipe,gif,apng",
-    "protocol_whitelist": "file",
-}
+_FORMATS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,m4v,h264,hevc,flv,asf,ogg,mxf,dv,ivf,yuv4mpegpipe,gif,apng"
+_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
 # These store frames in decoding order and do not say in which order they are shown.
 _UNORDERED = ("avi", "h264", "hevc")
 

@@ -1,5 +1,6 @@
 """Stream a video's frames as a player shows them."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -16,6 +17,7 @@ from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
 from relviz.errors import RelvizError
 from relviz.limits import MAX_FRAME_PIXELS, MAX_SECONDS
 from relviz.media.container import packets, read_index, video_stream
+from relviz.media.pictures import resized
 from relviz.scene import Array, Media
 
 Size = tuple[int, int]
@@ -33,31 +35,25 @@ class Turn(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Converter:
-    """Turns one pass's frames into arrays. A scaler is slow to set up, so there is one for each size and format."""
+    """Turns one pass's frames into arrays. A scaler is slow to set up, so each thread keeps one for each size."""
 
     size: Size
     turn: Turn
-    scalers: defaultdict[tuple[Size, str], VideoReformatter] = field(
+    scalers: defaultdict[tuple[int, Size], VideoReformatter] = field(
         default_factory=lambda: defaultdict(VideoReformatter)
     )
 
-    def __call__(self, frame: av.VideoFrame, size: Size | None, layout: str) -> Array:
+    def __call__(self, frame: av.VideoFrame, size: Size | None) -> Array:
         size = size or self.size
-        width, height = size[::-1] if self.turn.transpose else size
-        hdr = layout == "rgb24" and frame.color_trc in _HDR
-        converted = self.scalers[size, layout].reformat(
-            frame,
-            width,
-            height,
-            layout,
-            interpolation="AREA",
-            dst_color_trc=ColorTrc.BT709 if hdr else None,
-            dst_color_primaries=ColorPrimaries.BT709 if hdr else None,
-            threads=1,
-        )
-        pixels = converted.to_ndarray()
-        if converted is frame:
-            pixels = pixels.copy()
+        size = size[::-1] if self.turn.transpose else size
+        if frame.color_trc in _HDR:
+            scaler = self.scalers[threading.get_ident(), size]
+            standard = {"dst_color_trc": ColorTrc.BT709, "dst_color_primaries": ColorPrimaries.BT709}
+            pixels = scaler.reformat(frame, *size, "rgb24", interpolation="AREA", **standard).to_ndarray()
+        else:  # FFmpeg is quickest when it does not scale.
+            converted = self.scalers[threading.get_ident(), self.size].reformat(frame, format="rgb24", threads=1)
+            pixels = converted.to_ndarray()
+            pixels = resized(pixels.copy() if converted is frame else pixels, size)
         if self.turn.transpose:
             pixels = cv2.transpose(pixels)
         if self.turn.mirror:
@@ -69,7 +65,7 @@ class _Converter:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A decoded frame, shown at `time` seconds. Convert the frames of one pass in one thread at a time."""
+    """A decoded frame, shown at `time` seconds."""
 
     time: float
     _decoded: av.VideoFrame
@@ -77,7 +73,7 @@ class Frame:
 
     def rgb(self, size: Size | None = None) -> Array:
         """A new upright uint8 array of shape (H, W, 3), at the media's size or at `size`, a (width, height)."""
-        return self._convert(self._decoded, size, "rgb24")
+        return self._convert(self._decoded, size)
 
 
 class Video:

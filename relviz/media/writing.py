@@ -12,6 +12,7 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 from PIL import Image
 
+from relviz.analysis import Progress
 from relviz.errors import RelvizError
 from relviz.files import replacing
 from relviz.media.container import packets, video_stream
@@ -62,7 +63,11 @@ def write_video(
 
 
 def playable(
-    source_path: str | Path, out_path: str | Path, start: float | None = None, end: float | None = None
+    source_path: str | Path,
+    out_path: str | Path,
+    start: float | None = None,
+    end: float | None = None,
+    progress: Progress | None = None,
 ) -> None:
     """Copy media for a browser: upright, silent and with no metadata.
 
@@ -72,8 +77,18 @@ def playable(
     if isinstance(source, Photo):
         with replacing(out_path) as scratch:
             Image.fromarray(source.pixels).save(scratch, quality=92)
-    elif len(source.times_between(start, end)) < len(source.times) or not _remux(source, out_path):
-        write_video(out_path, ((frame.time, frame.rgb()) for frame in source.frames(start, end)), fps=source.media.fps)
+        return
+    times = source.times_between(start, end)
+    if len(times) == len(source.times) and _remux(source, out_path):
+        return
+
+    def frames() -> Iterator[tuple[float, Array]]:
+        for done, frame in enumerate(source.frames(start, end)):
+            if progress and done % 15 == 0:
+                progress("Preparing the player", done / len(times))
+            yield frame.time, frame.rgb()
+
+    write_video(out_path, frames(), fps=source.media.fps)
 
 
 def _remux(video: Video, path: Path) -> bool:

@@ -14,8 +14,8 @@ from torchvision.ops import box_convert
 from relviz.errors import RelvizError
 from relviz.files import ASSETS
 from relviz.media import open_media
+from relviz.media.pictures import resized
 from relviz.perception.detections import Detections, distinct
-from relviz.perception.pictures import resized
 from relviz.perception.prompted import PROMPTED, Prompter, coco_names
 from relviz.perception.resnet import FoldedResNet, Int8ResNet, has_int8, is_plain_resnet
 from relviz.perception.runtime import compute_dtype, fetch, in_batches

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import softmax
 
 from relviz.boxes import area, iou, overlap, union
+from relviz.media.pictures import patch, resized, widened
 from relviz.perception.clip import Clip
 from relviz.perception.detections import Detections
-from relviz.perception.pictures import patch, resized, widened
 from relviz.scene import Array
 
 SURE = 0.85
@@ -29,7 +29,6 @@ _KINDS = (
     "animal, dog, cat, horse, bird, cow, sheep, elephant, bear, fish, monkey, rabbit",
     "object, tool, machine, vehicle, container, instrument, furniture, device, food, toy, clothing, ball",
 )
-_HOPED = 0.03
 _SECOND_OPINIONS = 6
 _NAMED_CANDIDATES = 32
 
@@ -54,6 +53,20 @@ class Namer:
         judged = self._confirm(picture, found)
         return self._name(picture, found, judged) if self.names and len(found) else judged
 
+    def opinions(self, crops: Sequence[Array], chances: Array) -> list[tuple[str, float, float]]:
+        """For each crop and the detector's `chances` for it: the class on which both agree best, how well, and a score.
+
+        The agreement is the detector's probability times the root of CLIP's.
+        """
+        crops = [resized(crop, (self._clip.size, self._clip.size)) for crop in crops]
+        agreed = softmax(100 * self._clip.embed_crops(crops) @ self._vectors.T, axis=1)[:, : chances.shape[1]]
+        beliefs = chances * np.sqrt(agreed)
+        scores = np.maximum(chances, (chances.sum(axis=1, keepdims=True).clip(0, 1) + agreed) / 2)
+        return [
+            (self._words[best], float(beliefs[row, best]), float(scores[row, best]))
+            for row, best in enumerate(beliefs.argmax(axis=1))
+        ]
+
     def _confirm(self, picture: Array, found: Detections) -> Detections:
         """What people hold is small and half hidden, so a doubtful box counts for more where it touches a person."""
         labels, scores = found.labels.copy(), np.where(found.scores >= SURE, found.scores, 0.0)
@@ -65,15 +78,12 @@ class Namer:
         asked = np.flatnonzero((scores == 0) & (found.scores >= np.where(hoped, 0.05, 0.6)))
         asked = asked[np.argsort(-(found.scores + hoped + wanted)[asked])][:_SECOND_OPINIONS]
         if len(asked):
-            own = found.chances[asked]
-            agreed = softmax(100 * self._clip.embed_regions(picture, found.boxes[asked]) @ self._vectors.T, axis=1)
-            belief = own * np.sqrt(agreed[:, : own.shape[1]])
-            for row, (index, best) in enumerate(zip(asked, belief.argmax(axis=1), strict=True)):
-                label, box = self._words[best], found.boxes[index]
-                repeated = (iou(box, found.boxes[(scores > 0) & (labels == label)]) > 0.3).any()
-                if belief[row, best] >= (_HOPED if hoped[index] else 0.2) and not repeated:
-                    labels[index], scores[index] = label, max(own[row, best], (own[row].sum() + agreed[row, best]) / 2)
-        return replace(found, labels=labels, scores=scores.clip(0, 1))
+            crops = [self._clip.crop(picture, box) for box in found.boxes[asked]]
+            for index, (label, belief, score) in zip(asked, self.opinions(crops, found.chances[asked]), strict=True):
+                repeated = (iou(found.boxes[index], found.boxes[(scores > 0) & (labels == label)]) > 0.3).any()
+                if belief >= (0.03 if hoped[index] else 0.2) and not repeated:
+                    labels[index], scores[index] = label, score
+        return replace(found, labels=labels, scores=scores)
 
     def _name(self, picture: Array, found: Detections, judged: Detections) -> Detections:
         """Give each typed name to the boxes where it beats every other word, once for each object."""

@@ -1,14 +1,29 @@
 """Which objects and pairs deserve attention."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from relviz.boxes import area, overlap
-from relviz.scene import Array
+from relviz.limits import MAX_RELATED_OBJECTS
+from relviz.scene import Array, Track
 
 
 def prominence(boxes: Array, scores: Array) -> Array:
     """Confidence times size, in pixels."""
     return scores * np.sqrt(area(boxes))
+
+
+def most_prominent(tracks: Sequence[Track]) -> list[Track]:
+    """The tracks in their order, without the least prominent wherever too many are in view at once."""
+    starts = np.unique([track.times[0] for track in tracks])
+    crowd, kept = np.zeros(len(starts), int), set()
+    for track in sorted(tracks, key=lambda track: -prominence(track.boxes, np.array(track.score)).mean()):
+        during = crowd[np.searchsorted(starts, track.times[0]) : np.searchsorted(starts, track.times[-1], "right")]
+        if during.max() < MAX_RELATED_OBJECTS:
+            during += 1
+            kept.add(track)
+    return [track for track in tracks if track in kept]
 
 
 def ranked_pairs(boxes: Array, scores: Array, labels: Array) -> tuple[Array, Array]:

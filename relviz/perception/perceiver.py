@@ -4,20 +4,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from relviz.analysis import Analysis, Progress
-from relviz.errors import RelvizError
 from relviz.media import Photo, Source, open_media
 from relviz.perception.clip import Clip
 from relviz.perception.detector import ObjectDetector
+from relviz.perception.motion import Pace
 from relviz.perception.naming import Namer
 from relviz.perception.photos import Propose, analyze_photo
+from relviz.perception.track_files import read_tracks
+from relviz.perception.videos import VideoPass
 from relviz.scene import Track
 
 
 class Perceiver:
     """The costly half of relviz. It holds no user state, and is safe to share between threads."""
 
-    def __init__(self, detector: ObjectDetector, clip: Clip) -> None:
-        self.detector, self.clip = detector, clip
+    def __init__(self, detector: ObjectDetector, clip: Clip, pace: Pace | None = None) -> None:
+        self.detector, self.clip, self.pace = detector, clip, pace or Pace()
 
     def analyze(
         self,
@@ -28,16 +30,19 @@ class Perceiver:
         start: float | None = None,
         end: float | None = None,
         propose: Propose | None = None,
+        looks: bool = False,
         progress: Progress | None = None,
     ) -> Analysis:
         """Find the objects in `source`, or take them from `tracks`, and embed the pairs that deserve it.
 
         `objects` are names for the boxes that they fit. `start` and `end` trim a video, in seconds. `propose` chooses
-        a photo's pairs.
+        a photo's pairs, and `looks` embeds each of their objects too.
         """
         opened = open_media(source)
         namer = Namer(self.clip, self.detector.classes, objects)
         progress = progress or (lambda stage, done: None)
+        given = read_tracks(Path(tracks), opened) if isinstance(tracks, str | Path) else tracks
         if isinstance(opened, Photo):
-            return analyze_photo(opened, self.detector, self.clip, namer, tracks, propose, progress)
-        raise RelvizError("Videos cannot be analysed yet.")
+            return analyze_photo(opened, self.detector, self.clip, namer, given, propose, looks, progress)
+        video = VideoPass(opened, start, end, self.clip, self.pace, looks, progress)
+        return video.track(self.detector, namer) if given is None else video.follow(given)

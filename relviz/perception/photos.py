@@ -9,11 +9,11 @@ from relviz.analysis import Analysis, Features, Progress
 from relviz.boxes import union
 from relviz.limits import MAX_RELATED_OBJECTS
 from relviz.media import Photo
+from relviz.media.pictures import resized, thumbnail, working_size
 from relviz.perception.clip import Clip
 from relviz.perception.detector import ObjectDetector
 from relviz.perception.naming import Namer
-from relviz.perception.pairs import prominence, ranked_pairs
-from relviz.perception.pictures import resized, thumbnail, working_size
+from relviz.perception.pairs import most_prominent, ranked_pairs
 from relviz.scene import Array, Track
 
 Propose = Callable[[Analysis], list[tuple[int, int]]]
@@ -30,6 +30,7 @@ def analyze_photo(
     namer: Namer,
     tracks: Sequence[Track] | None,
     propose: Propose | None,
+    looks: bool,
     progress: Progress,
 ) -> Analysis:
     media, now = photo.media, np.zeros(1)
@@ -47,8 +48,7 @@ def analyze_photo(
     notes = photo.notes
     if len(tracks) > MAX_RELATED_OBJECTS:
         notes += (f"Only the {MAX_RELATED_OBJECTS} most prominent of {len(tracks)} objects are related.",)
-        ranks = np.argsort([-prominence(track.boxes[0], np.array(track.score)) for track in tracks], kind="stable")
-        tracks = [tracks[index] for index in sorted(ranks[:MAX_RELATED_OBJECTS])]
+        tracks = most_prominent(tracks)
     boxes = {track.id: track.boxes[0] * scale for track in tracks}
     thumbnails = {id: thumbnail(picture, box) for id, box in boxes.items()}
     analysis = Analysis(media, tuple(tracks), clip.name, thumbnails=thumbnails, notes=notes)
@@ -56,7 +56,7 @@ def analyze_photo(
     progress("Looking at pairs", 0.0)
     proposed = (propose or _nearby)(analysis) if len(tracks) > 1 else []
     pairs = list(dict.fromkeys((min(pair), max(pair)) for pair in proposed))[: _union_budget(len(tracks))]
-    ids = sorted({id for pair in pairs for id in pair})
+    ids = sorted({id for pair in pairs for id in pair}) if looks else []
     regions = [boxes[id] for id in ids] + [union(boxes[one], boxes[other]) for one, other in pairs]
     # A box that holds its partner is also their union, and is embedded once.
     unique, places = np.unique(np.reshape(regions, (-1, 4)), axis=0, return_inverse=True)

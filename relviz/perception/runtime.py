@@ -1,6 +1,9 @@
 """Where the pretrained models come from, and on what they run."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
@@ -49,6 +52,15 @@ def in_batches(run: Callable[[Sequence[Item]], Iterable[Result]], items: Sequenc
                 raise RelvizError("The GPU is out of memory: free some, or use the device cpu.") from error
             size = len(batch) // 2
     return results
+
+
+def ahead(items: Generator[Item, None, None], depth: int = 2) -> Generator[Item, None, None]:
+    """`items`, none of them None, made in another thread up to `depth` ahead. Closing this closes them."""
+    with closing(items), ThreadPoolExecutor(1) as pool:
+        coming = deque(pool.submit(next, items, None) for _ in range(depth))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, items, None))
+            yield item
 
 
 def fetch(repository: str, files: Sequence[str], optional: Sequence[str] = ()) -> Path:

@@ -1,0 +1,136 @@
+"""Carry boxes through the frames between keyframes, in two ways that fail differently.
+
+Moving each side with the flow along it follows a body that bends. Matching a small template follows a rigid thing,
+however small and fast. The next detection tells which was right.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from relviz.boxes import area, centre, iou, overlap
+from relviz.perception.motion import FLOW_STRIDE, Step
+from relviz.scene import Array
+
+_TEMPLATE = 16  # cells along each side of an object
+_INNER = 0.9  # of the box is in its template, since the rim is background
+_STRIP = 0.2  # of the box moves each of its sides
+_LOST = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Carried:
+    """One box's `paths` (2, T, 4), by flow and by template, and how unlike its template it looked, `doubt` (T,)."""
+
+    paths: Array
+    doubt: Array
+
+    def trusted(self, size: tuple[int, int]) -> Array:
+        """The path with no detection to end it: as far as the object is in view and looks like itself."""
+        path = self.paths[1]
+        visible = overlap(path, np.array([0, 0, *size])) > 0.35 * area(path)
+        visible &= area(self.paths[0]) > 0.3 * area(path)
+        return path[: max(1, int(np.argmin(np.r_[visible & (self.doubt < _LOST), False])))]
+
+    def towards(self, end: Array) -> Array:
+        """The path (T, 4) that arrives at the box `end`."""
+        weights = (1.05 - iou(self.paths[:, -1], end)) ** -4
+        path = np.tensordot(weights / weights.sum(), self.paths, 1)
+        return path + self.drift()[:, None] * (end - path[-1])
+
+    def drift(self) -> Array:
+        """How the error of the last box probably built up, from 0 to 1: with time, and with motion."""
+        moves = np.abs(np.diff(self.paths, axis=1)).mean(axis=(0, 2))
+        total = np.r_[0, np.cumsum(moves + 0.5 * moves.mean() + 1e-3)]
+        return total / total[-1]
+
+
+def carry(steps: Sequence[Step], boxes: Array, speeds: Array, backward: bool = False) -> list[Carried]:
+    """Follow (N, 4) boxes from the first of `steps` to the last, or back. `speeds` (N, 2) are in pixels a step."""
+    flowed, stirred = _by_flow(steps, boxes, backward)
+    order = steps[::-1] if backward else steps
+    carried = []
+    for path, stir, speed in zip(flowed, stirred, speeds, strict=True):
+        height, width = steps[0].picture.shape[:2]
+        if area(path[0]) > 0.25 * width * height or stir.max(initial=0) < 2.5:
+            carried.append(Carried(np.stack([path, path]), np.zeros(len(path))))
+        else:
+            matched, doubt = _by_template(order, path, speed)
+            carried.append(Carried(np.stack([path, matched]), doubt))
+    return carried
+
+
+def joined(forward: Carried, backward: Carried) -> Array:
+    """One path from a forward and a backward one that lost their way: each leads until it meets the other."""
+    ahead, behind = forward.paths[1], backward.paths[1, ::-1]
+    spent, left = np.cumsum(forward.doubt**2 + 0.02), np.cumsum(backward.doubt**2 + 0.02)[::-1]
+    meeting = int(np.argmax(iou(ahead, behind) - 0.3 * (spent + left) / (spent + left).max()))
+    gap = behind[meeting] - ahead[meeting]
+    share = np.interp(np.arange(len(ahead)), [0, max(0, meeting - 6), meeting + 6], [0, 0, 1])
+    share = np.minimum(1, share / share[-1])[:, None]
+    return np.where(np.arange(len(ahead))[:, None] < max(meeting, 1), ahead + share * gap, behind - (1 - share) * gap)
+
+
+def _by_flow(steps: Sequence[Step], boxes: Array, backward: bool) -> tuple[Array, Array]:
+    """Paths (N, T, 4), and the mean change of brightness in each box at each step, (N, T - 1)."""
+    path, stirs = [boxes], []
+    sides = np.arange(4)
+    for step in steps[:0:-1] if backward else steps[1:]:
+        assert step.sums is not None
+        now, scale, shift = path[-1], step.camera[0], np.tile(step.camera[1:], 2)
+        # Four strips along the sides, then the whole box.
+        strips = np.repeat(now[:, None], 5, axis=1)
+        strips[:, sides, sides - 2] = now + _STRIP * (now[:, sides - 2] - now)
+        limit = np.array(step.sums.shape[1::-1]) - 1
+        low = np.clip(strips[..., :2] / FLOW_STRIDE, 0, limit - 1).astype(int)
+        high = np.clip(np.ceil(strips[..., 2:] / FLOW_STRIDE), low + 1, limit).astype(int)
+        (x1, y1), (x2, y2) = low.transpose(2, 0, 1), high.transpose(2, 0, 1)
+        sums = step.sums[y2, x2] - step.sums[y1, x2] - step.sums[y2, x1] + step.sums[y1, x1]
+        moves = sums[:, sides, sides % 2] / np.maximum(sums[:, :4, 2], 0.02)
+        moved = (now - moves - shift) / scale if backward else now * scale + shift + moves
+        middle, half = centre(moved), np.maximum(moved[:, 2:] - moved[:, :2], 2) / 2
+        path.append(np.hstack([middle - half, middle + half]))
+        stirs.append(sums[:, 4, 3] / (high - low)[:, 4].prod(axis=1))
+    return np.stack(path, axis=1), np.reshape(stirs, (len(stirs), len(boxes))).T
+
+
+def _by_template(steps: Sequence[Step], flowed: Array, speed: Array) -> tuple[Array, Array]:
+    """The path (T, 4) of the box `flowed[0]` at its own size, and the mismatch at each step, about 0 to 1."""
+    size, at = flowed[0, 2:] - flowed[0, :2], centre(flowed[0])
+    cell = _INNER * size / _TEMPLATE
+    level = int(np.clip(np.log2(max(cell.mean(), 1)), 0, 2))
+    reach = int(np.clip(24 / cell.min(), 6, 24))
+    offsets = np.arange(-reach, reach + 1, dtype=np.float32) / 12
+    detour = 0.25 * (offsets[:, None] ** 2 + offsets**2)
+
+    def window(step: Step, middle: Array, cells: int) -> Array:
+        (sx, sy), (x, y) = cell / 2**level, (middle - cell * (cells - 1) / 2) / 2**level - 0.5
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        matrix = np.array([[sx, 0, x], [0, sy, y]])
+        return cv2.warpAffine(step.pyramid[level], matrix, (cells, cells), None, flags, cv2.BORDER_REPLICATE)
+
+    first = template = window(steps[0], at, _TEMPLATE)
+    contrast = (first.std(axis=(0, 1)).mean() + 15) * np.sqrt(first.size)
+    middles, doubts = [at], [0.0]
+    for step, flow in zip(steps[1:], np.diff(centre(flowed), axis=0), strict=True):
+        expected = at + 0.7 * speed + 0.3 * flow * (np.abs(flow - speed) < size).all()
+        errors = cv2.matchTemplate(window(step, expected, _TEMPLATE + 2 * reach), template, cv2.TM_SQDIFF)
+        mismatch = cv2.sqrt(np.maximum(errors, 0)) / (60 * np.sqrt(template.size, dtype=np.float32))
+        x, y = cv2.minMaxLoc(mismatch + detour)[2]
+        found = expected + cell * [_valley(errors[y], x) - reach, _valley(errors[:, x], y) - reach]
+        speed, at = found - at, found
+        latest = window(step, at, _TEMPLATE)
+        template = cv2.addWeighted(first, 0.6, latest, 0.4, 0)
+        middles.append(at)
+        doubts.append(cv2.norm(first, latest) / contrast)
+    return np.hstack([middles - size / 2, middles + size / 2]), np.array(doubts)
+
+
+def _valley(errors: Array, lowest: int) -> float:
+    """The place of the minimum near `lowest`, to a fraction of a cell."""
+    if not 0 < lowest < len(errors) - 1:
+        return lowest
+    left, middle, right = errors[lowest - 1 : lowest + 2].tolist()
+    return lowest + min(0.5, max(-0.5, (left - right) / max(2 * (left + right - 2 * middle), 1e-6)))

@@ -1,0 +1,226 @@
+"""Link the detections of keyframes into tracklets, by motion first and by appearance where motion fails."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from relviz.boxes import area, centre, iou, overlap
+from relviz.limits import MAX_RELATED_OBJECTS
+from relviz.media.pictures import widened
+from relviz.perception.carry import Carried, carry, joined
+from relviz.perception.detections import Detections
+from relviz.perception.motion import Step
+from relviz.perception.pairs import prominence
+from relviz.perception.tracklet import Tracklet, colours, stitched
+from relviz.scene import Array
+
+_BIRTH = 0.75  # score of a detection that starts a tracklet
+_FIRM = 0.5  # score of one that may be matched far from where it was expected
+_PATIENCE = 2.0  # seconds for which an unseen object is carried on
+_MEMORY = 8.0  # seconds for which it can be recognised again
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """A keyframe's candidates. `names` is set where typed names were given out: each candidate's, or ""."""
+
+    found: Detections
+    names: Array | None = None
+
+
+class Tracker:
+    """Fed one stretch after another. `detect` looks at a further step, at most `extra` times a second.
+
+    Boxes are in pixels of the steps' pictures. `crowded` says that there were more objects at once than the limit.
+    """
+
+    def __init__(self, detect: Callable[[Step], Sighting], extra: float) -> None:
+        self._detect, self._extra, self._credit = detect, extra, 2 * extra
+        self.tracklets: list[Tracklet] = []
+        self.active: list[Tracklet] = []
+        self._lost: list[Tracklet] = []
+        self._shot: list[Tracklet] = []
+        self._ids = count()
+        self.crowded = False
+
+    def advance(self, steps: Sequence[Step], sighting: Sighting) -> None:
+        """Track through `steps`, whose last one was sighted. A single step begins a new shot."""
+        if len(steps) == 1:
+            self.finish()
+        self._credit = min(self._credit + self._extra * (steps[-1].time - steps[0].time), 3 * self._extra)
+        self._link(steps, sighting)
+
+    def finish(self) -> None:
+        """End the shot: nothing that follows is linked to what came before."""
+        for tracklet in self.active:
+            tracklet.settle()
+        self.tracklets += stitched(self._shot)
+        self.active, self._lost, self._shot = [], [], []
+
+    def _link(self, steps: Sequence[Step], sighting: Sighting) -> None:
+        found, times = sighting.found, np.array([step.time for step in steps])
+        boxes = np.reshape([tracklet.box for tracklet in self.active], (-1, 4))
+        speeds = np.reshape([tracklet.speed for tracklet in self.active], (-1, 2))
+        carried = dict(zip(self.active, carry(steps, boxes, speeds), strict=True))
+        looks = np.zeros((len(found), 432), np.float32)
+        looks[found.scores >= _FIRM] = colours(steps[-1].picture, found.boxes[found.scores >= _FIRM])
+        matches = self._match(carried, found, looks, times[-1])
+        fresh = self._fresh(found, matches)
+        divisible = len(steps) > 2 and times[-1] - times[0] > 0.2
+        if divisible and self._credit >= 1 and _astray(carried, matches, found, fresh) > 0.5 - 0.08 * self._credit:
+            self._credit -= 1
+            middle = len(steps) // 2
+            self._link(steps[: middle + 1], self._detect(steps[middle]))
+            self._link(steps[middle:], sighting)
+            return
+
+        for step in steps[1:]:
+            for tracklet in self._lost:
+                tracklet.box = tracklet.box * step.camera[0] + np.tile(step.camera[1:], 2)
+        size = steps[0].picture.shape[1::-1]
+        for tracklet, way in carried.items():
+            if tracklet not in matches:
+                tracklet.guess(times, way.paths[1], len(way.trusted(size)))
+            elif tracklet.trusted < len(tracklet.guessed):
+                self._resume(tracklet, steps, found.boxes[matches[tracklet]])
+            elif iou(way.paths[:, -1], found.boxes[matches[tracklet]]).max() > 0.4:
+                tracklet.arrive(times, way.towards(found.boxes[matches[tracklet]]))
+            else:
+                tracklet.arrive(times, joined(way, _back(steps, found.boxes[matches[tracklet]])))
+        for tracklet in [tracklet for tracklet in self._lost if tracklet in matches]:
+            self._resume(tracklet, steps, found.boxes[matches[tracklet]])
+            self._lost.remove(tracklet)
+            self.active.append(tracklet)
+        for index in fresh:
+            if self._make_room(found[[index]], matches):
+                tracklet = Tracklet(
+                    next(self._ids),
+                    [],
+                    looks[index],
+                    0 * found.chances[index],
+                    times[-1],
+                    times[-1],
+                    found.boxes[index],
+                )
+                self._resume(tracklet, steps, found.boxes[index])
+                self._shot.append(tracklet)
+                self.active.append(tracklet)
+                matches[tracklet] = index
+        for tracklet, index in matches.items():
+            _count(tracklet, sighting, index, looks[index], times[-1])
+        for tracklet in [tracklet for tracklet in self.active if times[-1] - tracklet.seen > _patience(tracklet)]:
+            self._retire(tracklet)
+        self._lost = [tracklet for tracklet in self._lost if times[-1] - tracklet.seen < _MEMORY and tracklet.hits > 1]
+
+    def _match(
+        self, carried: dict[Tracklet, Carried], found: Detections, looks: Array, now: float
+    ) -> dict[Tracklet, int]:
+        """Three rounds: firm detections where they were expected, then further off, then doubtful ones right there."""
+        tracklets = [*carried, *self._lost]
+        if not tracklets or not len(found):
+            return {}
+        ends = np.array([carried[one].paths[:, -1] if one in carried else [one.box] * 2 for one in tracklets])
+        exact = iou(ends[:, :, None], found.boxes).max(axis=1)
+        near = iou(widened(ends, 0.2)[:, :, None], widened(found.boxes, 0.2)).max(axis=1)
+        alike = np.array([one.colours for one in tracklets]) @ looks.T
+        votes = np.array([one.chances / max(one.chances.sum(), 1e-9) for one in tracklets])
+        kin = np.sqrt(votes) @ np.sqrt(found.chances / found.chances.sum(axis=1, keepdims=True).clip(1e-9)).T
+        people = np.array([one.labels["person"] > one.labels.total() / 2 for one in tracklets])
+        possible = people[:, None] == (found.labels == "person")
+        unseen = np.array([[now - one.seen] for one in tracklets])
+        active = np.array([[one in carried] for one in tracklets])
+        named = np.array([[bool(one.name)] for one in tracklets])
+        sizes, own = np.sqrt(area(found.boxes)), np.sqrt(area(ends[:, 1]))[:, None]
+        distance = np.linalg.norm(centre(ends)[:, :, None] - centre(found.boxes), axis=-1).min(axis=1)
+        distance /= np.maximum(sizes, own) * (1.5 + 2.5 * np.minimum(unseen, 1))
+        firm = possible & (found.scores >= _FIRM)
+        expected = (near > np.where(kin > 0.5, 0.3, 0.55)) & (alike > 0.75 - 0.5 * exact) & active
+        recognised = (kin > 0.5) & (alike > 0.6 + 0.2 * np.where(active, distance, 1 - exact)) & (distance < 1)
+        recognised &= (np.maximum(sizes / own, own / sizes) < 2.5) & (active | (distance < 0.4))
+        confirmed = (exact > 0.5) & active & (named | ((found.scores > 0.05) & ((kin > 0.4) | (exact > 0.7))))
+        settled = 0.15 * np.array([[min(one.hits, 4) / 4 - min(one.missed, 2) / 2] for one in tracklets])
+        rounds = (
+            (firm & expected) * (near + alike + 0.5 * kin + 0.5 * found.scores + settled),
+            (firm & recognised & (found.scores >= _BIRTH)) * (1 + alike - distance + settled),
+            (possible & confirmed) * (exact + 0.2 * found.scores),
+        )
+        matches: dict[Tracklet, int] = {}
+        for worth in rounds:
+            taken = found.boxes[list(matches.values())]
+            worth[:, (iou(found.boxes[:, None], taken) > 0.9).any(axis=1)] = 0
+            worth[[tracklet in matches for tracklet in tracklets]] = 0
+            for row, column in zip(*linear_sum_assignment(worth, maximize=True), strict=True):
+                if worth[row, column] > 0:
+                    matches[tracklets[row]] = int(column)
+        return matches
+
+    def _fresh(self, found: Detections, matches: dict[Tracklet, int]) -> list[int]:
+        """The confident detections that are no tracklet's and no part of one, the most prominent first."""
+        taken = found[list(matches.values())]
+        one = found.boxes[:, None]
+        inside = overlap(one, taken.boxes) > 0.75 * np.minimum(area(one), area(taken.boxes))
+        same = found.labels[:, None] == taken.labels
+        repeats = (inside & same & (found.scores[:, None] < 0.97)) | (iou(one, taken.boxes) > np.where(same, 0.6, 0.8))
+        fresh = np.flatnonzero((found.scores >= _BIRTH) & ~repeats.any(axis=1))
+        return sorted(fresh.tolist(), key=lambda index: -prominence(found.boxes[index], found.scores[index]))
+
+    def _make_room(self, new: Detections, matches: dict[Tracklet, int]) -> bool:
+        """Whether one more object may be tracked, in place of one that is unseen or far less prominent if need be."""
+        if len(self.active) < MAX_RELATED_OBJECTS:
+            return True
+        ranks = [prominence(one.box, np.array(one.score or 1.0)) * (one in matches) for one in self.active]
+        self.crowded |= min(ranks) > 0
+        if prominence(new.boxes, new.scores)[0] < 1.5 * min(ranks):
+            return False
+        self._retire(self.active[int(np.argmin(ranks))])
+        return True
+
+    def _retire(self, tracklet: Tracklet) -> None:
+        tracklet.settle()
+        tracklet.box = next(rows for rows in reversed(tracklet.rows) if len(rows))[-1, 1:]
+        self.active.remove(tracklet)
+        self._lost.append(tracklet)
+
+    def _resume(self, tracklet: Tracklet, steps: Sequence[Step], box: Array) -> None:
+        """Begin again at `box`, from as far back in the stretch as the object can be followed."""
+        tracklet.settle()
+        path = _back(steps, box).trusted(steps[0].picture.shape[1::-1])[: max(1, len(steps) - 1)][::-1]
+        tracklet.arrive(np.array([0, *(step.time for step in steps[-len(path) :])]), np.vstack([path[:1], path]))
+
+
+def _back(steps: Sequence[Step], box: Array) -> Carried:
+    return carry(steps, box[None], np.zeros((1, 2)), backward=True)[0]
+
+
+def _patience(tracklet: Tracklet) -> float:
+    """Detectors seldom box what they have no class for, so a named thing is carried while it looks like itself."""
+    return 3 * _PATIENCE if tracklet.name and tracklet.trusted == len(tracklet.guessed) else _PATIENCE
+
+
+def _astray(
+    carried: dict[Tracklet, Carried], matches: dict[Tracklet, int], found: Detections, fresh: list[int]
+) -> float:
+    """The worst surprise at a keyframe, from 0 to 1: a sure object's box that is off, or one that came or went."""
+    surprises = [0.5 for index in fresh if found.scores[index] > 0.98]
+    for tracklet, way in carried.items():
+        if tracklet.score > 0.9 and not tracklet.missed:
+            box = found.boxes[matches[tracklet]] if tracklet in matches else None
+            surprises.append(0.5 if box is None else 1 - iou(way.paths[:, -1], box).max())
+    return max(surprises, default=0.0)
+
+
+def _count(tracklet: Tracklet, sighting: Sighting, index: int, look: Array, now: float) -> None:
+    found = sighting.found
+    tracklet.seen, tracklet.hits = now, tracklet.hits + 1
+    tracklet.looked, tracklet.missed = tracklet.looked + 1, 0
+    tracklet.chances = tracklet.chances + found.chances[index]
+    tracklet.labels[found.labels[index]] += float(found.scores[index])  # type: ignore[assignment]
+    blend = tracklet.colours + 0.4 * look
+    tracklet.colours = blend / np.linalg.norm(blend).clip(1e-9)
+    if sighting.names is not None:
+        tracklet.names[sighting.names[index]] += 1
+        if sighting.names[index]:
+            tracklet.named_score = max(tracklet.named_score, float(found.scores[index]))

@@ -1,0 +1,198 @@
+"""A video's tracks, camera and CLIP features, from one pass over its frames."""
+
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from relviz.analysis import Analysis, Camera, Progress
+from relviz.limits import MAX_RELATED_OBJECTS
+from relviz.media import Video
+from relviz.media.pictures import thumbnail, working_size
+from relviz.perception.clip import Clip
+from relviz.perception.crops import Cropper
+from relviz.perception.detector import ObjectDetector
+from relviz.perception.motion import Pace, Step, Stretch, picture_size, stretches
+from relviz.perception.naming import Namer
+from relviz.perception.pairs import most_prominent, prominence
+from relviz.perception.runtime import ahead
+from relviz.perception.tracker import Sighting, Tracker
+from relviz.perception.tracklet import Tracklet
+from relviz.scene import Array, Track
+
+DETECTOR_PIXELS = 576 * 320
+_NAMING_SECONDS = 3.0
+_CROWDED = f"Only the {MAX_RELATED_OBJECTS} most prominent objects at any one time are related."
+
+
+class VideoPass:
+    """The state of one analysis of `video` from `start` to `end`. Call `track` or `follow`, once."""
+
+    def __init__(
+        self,
+        video: Video,
+        start: float | None,
+        end: float | None,
+        clip: Clip,
+        pace: Pace,
+        looks: bool,
+        progress: Progress,
+    ) -> None:
+        self._video, self._span, self._clip, self._pace, self._progress = video, (start, end), clip, pace, progress
+        self._times = video.times_between(start, end)
+        self._cropper = Cropper(clip, looks)
+        self._moves: list[Array] = []
+        # Three sizes of one frame: as shown, as tracked, and as cropped.
+        self._shown = video.media.width, video.media.height
+        self._small, self._large = picture_size(video.media), working_size(*self._shown)
+
+    def track(self, detector: ObjectDetector, namer: Namer) -> Analysis:
+        """Find and follow the objects."""
+
+        def detect(steps: Sequence[Step]) -> list[Sighting]:
+            pictures = [step.picture for step in steps]
+            return [Sighting(found) for found in detector.detect(pictures, pixels=DETECTOR_PIXELS, names=namer.names)]
+
+        tracker = Tracker(lambda step: detect([step])[0], self._pace.extra)
+        enlarge, named = _ratio(self._large, self._small), -np.inf
+        with closing(self._stretches()) as stream:
+            while batch := list(islice(stream, detector.batch_size)):
+                for stretch, sighting in zip(batch, detect([stretch.steps[-1] for stretch in batch]), strict=True):
+                    time, picture = stretch.frame.time, stretch.frame.rgb(self._large)
+                    if namer.names and (len(stretch.steps) == 1 or time - named >= _NAMING_SECONDS):
+                        sighting, named = _named(sighting, namer, picture, enlarge), time
+                    tracker.advance(stretch.steps, sighting)
+                    for tracklet in tracker.active:
+                        _portray(tracklet, time, picture, tracklet.box * enlarge)
+                    seen = [
+                        one
+                        for one in tracker.active
+                        if one.seen == time and one.score > (0.95 if one.hits == 1 else 0.6)
+                    ]
+                    self._offer(stretch, picture, seen, [one.box * enlarge for one in seen])
+        tracker.finish()
+        kept = _believed(tracker.tracklets, namer)
+        tracks = [self._track(id, *judged) for id, judged in enumerate(kept)]
+        ids = {old: id for id, (tracklet, _, _) in enumerate(kept) for old in (tracklet.id, *tracklet.absorbed)}
+        thumbnails = {id: tracklet.portrait[1] for id, (tracklet, _, _) in enumerate(kept) if tracklet.portrait[1]}
+        return self._analysis(tracks, ids, thumbnails, tracker.crowded)
+
+    def follow(self, given: Sequence[Track]) -> Analysis:
+        """Take the user's tracks in place of detection."""
+        inside = [
+            (track, (track.times > self._times[0] - 1e-3) & (track.times < self._times[-1] + 1e-3)) for track in given
+        ]
+        trimmed = [
+            replace(track, times=track.times[keep], boxes=track.boxes[keep]) for track, keep in inside if keep.any()
+        ]
+        tracks = most_prominent(trimmed)
+        lives = np.reshape([track.times[[0, -1]] for track in tracks], (-1, 2))
+        thumbnails: dict[int, bytes] = {}
+        with closing(self._stretches()) as stream:
+            for stretch in stream:
+                time, picture = stretch.frame.time, stretch.frame.rgb(self._large)
+                alive = np.flatnonzero((lives[:, 0] - 1e-3 <= time) & (time <= lives[:, 1] + 1e-3))
+                boxes = {
+                    tracks[index]: tracks[index].boxes_at([time])[0] * _ratio(self._large, self._shown)
+                    for index in alive
+                }
+                seen = [track for track, box in boxes.items() if np.isfinite(box).all()]
+                thumbnails |= {
+                    track.id: thumbnail(picture, boxes[track]) for track in seen if track.id not in thumbnails
+                }
+                self._offer(stretch, picture, seen, [boxes[track] for track in seen])
+        return self._analysis(tracks, {track.id: track.id for track in tracks}, thumbnails, len(tracks) < len(trimmed))
+
+    def _stretches(self) -> Generator[Stretch, None, None]:
+        """The stretches, prepared in another thread. Going through them reports progress and notes the camera."""
+        first, last = self._times[[0, -1]]
+        self._progress("Tracking objects", 0.0)
+        with closing(ahead(stretches(self._video.frames(*self._span), self._small, self._times, self._pace))) as stream:
+            for stretch in stream:
+                self._note_camera(stretch.steps)
+                yield stretch
+                self._progress("Tracking objects", float((stretch.frame.time - first + 1e-3) / (last - first + 1e-3)))
+
+    def _note_camera(self, steps: Sequence[Step]) -> None:
+        if len(steps) == 1:
+            self._moves.append(np.array([[steps[0].time, 1.0, 0.0, 0.0]]))
+            return
+        rows = [self._moves[-1][-1]]
+        for step in steps[1:]:
+            scale = rows[-1][1] / step.camera[0]
+            rows.append(
+                np.r_[step.time, scale, rows[-1][2:] - scale * step.camera[1:] * _ratio(self._shown, self._small)[:2]]
+            )
+        self._moves.append(np.array(rows[1:]))
+
+    def _offer(self, stretch: Stretch, picture: Array, seen: Sequence[Track | Tracklet], boxes: list[Array]) -> None:
+        if len(stretch.steps) == 1:
+            self._cropper.begin_shot(stretch.frame.time)
+        scores, labels = np.array([one.score for one in seen]), np.array([one.label for one in seen], object)
+        self._cropper.offer(
+            stretch.frame.time, picture, [one.id for one in seen], np.reshape(boxes, (-1, 4)), scores, labels
+        )
+
+    def _track(self, id: int, tracklet: Tracklet, label: str, score: float) -> Track:
+        """The tracklet in pixels as shown, with a box for every frame in which it is in view."""
+        rows = np.vstack(tracklet.rows)
+        sparse = Track(id, label, score, rows[:, 0], rows[:, 1:] * _ratio(self._shown, self._small))
+        times = self._times[(self._times >= rows[0, 0]) & (self._times <= rows[-1, 0])]
+        boxes = sparse.boxes_at(times)
+        shown = np.isfinite(boxes[:, 0])
+        boxes[:, :2] = boxes[:, :2].clip(0, np.array(self._shown) - 1)
+        boxes[:, 2:] = boxes[:, 2:].clip(boxes[:, :2] + 1, self._shown)
+        return replace(sparse, times=times[shown], boxes=boxes[shown])
+
+    def _analysis(
+        self, tracks: Iterable[Track], ids: dict[int, int], thumbnails: dict[int, bytes], crowded: bool
+    ) -> Analysis:
+        looks, unions = self._cropper.features(ids)
+        moves = np.vstack(self._moves)
+        notes = self._video.notes + (_CROWDED,) * crowded
+        camera = Camera(moves[:, 0], moves[:, 1:])
+        return Analysis(self._video.media, tuple(tracks), self._clip.name, looks, unions, camera, thumbnails, notes)
+
+
+def _ratio(size: tuple[int, int], other: tuple[int, int]) -> Array:
+    """What to multiply a box by to take it from `other` to `size`."""
+    return np.tile(np.divide(size, other), 2)
+
+
+def _named(sighting: Sighting, namer: Namer, picture: Array, enlarge: Array) -> Sighting:
+    """The sighting with the typed names given out, on the larger `picture`."""
+    found = sighting.found
+    judged = namer.judge(picture, replace(found, boxes=found.boxes * enlarge))
+    named = np.isin(judged.labels, namer.names) & (judged.scores > 0)
+    boxes = np.where(named[:, None], judged.boxes / enlarge, found.boxes)
+    scores = np.where(named, np.maximum(judged.scores, 0.75), found.scores)
+    return Sighting(replace(found, boxes=boxes, scores=scores), np.where(named, judged.labels, ""))
+
+
+def _portray(tracklet: Tracklet, time: float, picture: Array, box: Array) -> None:
+    """Keep a picture of the object from when it was clearly largest."""
+    worth = float(prominence(box, np.array(tracklet.score))) * (1.0 if tracklet.seen == time else 0.1)
+    if worth > 1.15 * tracklet.portrait[0]:
+        tracklet.portrait = worth, thumbnail(picture, box)
+
+
+def _believed(tracklets: Sequence[Tracklet], namer: Namer) -> list[tuple[Tracklet, str, float]]:
+    """The tracklets that are objects, with their labels and scores. CLIP is asked about the brief and the doubtful."""
+    verdicts, doubtful = {}, []
+    for tracklet in tracklets:
+        agreement = tracklet.chances.max() / tracklet.looked
+        if tracklet.name or (tracklet.hits >= 3 and agreement >= 0.85):
+            verdicts[tracklet] = tracklet.label, tracklet.score
+        elif tracklet.portrait[1] and tracklet.score >= (0.5 if tracklet.hits > 1 else 0.95):
+            doubtful.append(tracklet)
+    for start in range(0, len(doubtful), 64):
+        batch = doubtful[start : start + 64]
+        crops = [cv2.imdecode(np.frombuffer(one.portrait[1], np.uint8), cv2.IMREAD_COLOR_RGB) for one in batch]
+        chances = np.array([one.chances / one.looked for one in batch])
+        for tracklet, (label, belief, _) in zip(batch, namer.opinions(crops, chances), strict=True):
+            if belief >= (0.3 if tracklet.hits == 1 else 0.3 / min(tracklet.hits, 6)):
+                verdicts[tracklet] = label, tracklet.score
+    return [(tracklet, *verdicts[tracklet]) for tracklet in tracklets if tracklet in verdicts]
