@@ -34,11 +34,11 @@ class Carried:
         visible &= area(self.paths[0]) > 0.3 * area(path)
         return path[: max(1, int(np.argmin(np.r_[visible & (self.doubt < _LOST), False])))]
 
-    def towards(self, end: Array) -> Array:
-        """The path (T, 4) that arrives at the box `end`."""
+    def towards(self, end: Array, score: float) -> Array:
+        """The path (T, 4) that arrives at the detection `end`, or goes part of the way if its `score` is low."""
         weights = (1.05 - iou(self.paths[:, -1], end)) ** -4
         path = np.tensordot(weights / weights.sum(), self.paths, 1)
-        return path + self.drift()[:, None] * (end - path[-1])
+        return path + min(1.0, 0.3 + score) * self.drift()[:, None] * (end - path[-1])
 
     def drift(self) -> Array:
         """How the error of the last box probably built up, from 0 to 1: with time, and with motion."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import combinations, count
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -66,7 +66,9 @@ class Tracker:
         speeds = np.reshape([tracklet.speed for tracklet in self.active], (-1, 2))
         carried = dict(zip(self.active, carry(steps, boxes, speeds), strict=True))
         looks = np.zeros((len(found), 432), np.float32)
-        looks[found.scores >= _FIRM] = colours(steps[-1].picture, found.boxes[found.scores >= _FIRM])
+        ends = np.reshape([way.paths[:, -1] for way in carried.values()], (-1, 4))
+        useful = (found.scores >= _FIRM) | (iou(found.boxes[:, None], ends) > 0.5).any(axis=1)
+        looks[useful] = colours(steps[-1].picture, found.boxes[useful])
         matches = self._match(carried, found, looks, times[-1])
         fresh = self._fresh(found, matches)
         divisible = len(steps) > 2 and times[-1] - times[0] > 0.2
@@ -87,7 +89,7 @@ class Tracker:
             elif tracklet.trusted < len(tracklet.guessed):
                 self._resume(tracklet, steps, found.boxes[matches[tracklet]])
             elif iou(way.paths[:, -1], found.boxes[matches[tracklet]]).max() > 0.4:
-                tracklet.arrive(times, way.towards(found.boxes[matches[tracklet]]))
+                tracklet.arrive(times, way.towards(found.boxes[matches[tracklet]], found.scores[matches[tracklet]]))
             else:
                 tracklet.arrive(times, joined(way, _back(steps, found.boxes[matches[tracklet]])))
         for tracklet in [tracklet for tracklet in self._lost if tracklet in matches]:
@@ -140,13 +142,14 @@ class Tracker:
         expected = (near > np.where(kin > 0.5, 0.3, 0.55)) & (alike > 0.75 - 0.5 * exact) & active
         recognised = (kin > 0.5) & (alike > 0.6 + 0.2 * np.where(active, distance, 1 - exact)) & (distance < 1)
         recognised &= (np.maximum(sizes / own, own / sizes) < 2.5) & (active | (distance < 0.4))
-        confirmed = (exact > 0.5) & active & (named | ((found.scores > 0.05) & ((kin > 0.4) | (exact > 0.7))))
-        settled = 0.15 * np.array([[min(one.hits, 4) / 4 - min(one.missed, 2) / 2] for one in tracklets])
-        rounds = (
-            (firm & expected) * (near + alike + 0.5 * kin + 0.5 * found.scores + settled),
-            (firm & recognised & (found.scores >= _BIRTH)) * (1 + alike - distance + settled),
-            (possible & confirmed) * (exact + 0.2 * found.scores),
-        )
+        confirmed = (exact > 0.5) & active & (alike > 0.75)
+        confirmed &= named | ((found.scores > 0.05) & ((kin > 0.4) | (exact > 0.7)))
+        proven = np.array([[one.seen - one.born >= 0.4 and one.score > 0.7] for one in tracklets])
+        recent = np.array([[0.15 / (1 + one.missed)] for one in tracklets])
+        there = (firm & expected) * (near + alike + 0.5 * kin + 0.5 * found.scores + recent)
+        elsewhere = (firm & recognised & (found.scores >= _BIRTH)) * (1 + alike - distance + recent)
+        faint = (possible & confirmed) * (exact + 0.2 * found.scores)
+        rounds = (there * proven, elsewhere * proven * (distance < 0.5), there, elsewhere, faint)
         matches: dict[Tracklet, int] = {}
         for worth in rounds:
             taken = found.boxes[list(matches.values())]
@@ -209,6 +212,10 @@ def _astray(
         if tracklet.score > 0.9 and not tracklet.missed:
             box = found.boxes[matches[tracklet]] if tracklet in matches else None
             surprises.append(0.5 if box is None else 1 - iou(way.paths[:, -1], box).max())
+    # Where two of a kind cross, a template may have changed objects.
+    for one, other in combinations([tracklet for tracklet in carried if tracklet.score > 0.9], 2):
+        shared = iou(carried[one].paths[1], carried[other].paths[1]) if one.label == other.label else np.zeros(1)
+        surprises.append(0.6 * (shared.max() > max(0.4, shared[0] + 0.2)))
     return max(surprises, default=0.0)
 
 
@@ -218,7 +225,7 @@ def _count(tracklet: Tracklet, sighting: Sighting, index: int, look: Array, now:
     tracklet.looked, tracklet.missed = tracklet.looked + 1, 0
     tracklet.chances = tracklet.chances + found.chances[index]
     tracklet.labels[found.labels[index]] += float(found.scores[index])  # type: ignore[assignment]
-    blend = tracklet.colours + 0.4 * look
+    blend = tracklet.colours + 0.4 * found.scores[index] * look
     tracklet.colours = blend / np.linalg.norm(blend).clip(1e-9)
     if sighting.names is not None:
         tracklet.names[sighting.names[index]] += 1
