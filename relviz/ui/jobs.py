@@ -151,7 +151,7 @@ def _make_clip(visit: Visit, source: Path, trim: tuple[float | None, float | Non
         return
     progress("Preparing the player", 0.0)
     with tempfile.TemporaryDirectory(dir=visit.folder) as scratch:
-        clip = explorer.make_clip(source, Path(scratch), *trim)
+        clip = explorer.make_clip(source, Path(scratch), *trim, progress)
         path = clip.path.rename(visit.folder / f"{uuid.uuid4().hex}{clip.path.suffix}")
     if visit.clip:
         visit.clip.path.unlink()

@@ -4,7 +4,6 @@ The explorer (static/) links the overlay, the timeline, the graph and the heatma
 """
 
 import base64
-import io
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -14,15 +13,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
-from PIL import Image, ImageOps
+from PIL import Image
 
+from relviz.analysis import Progress
 from relviz.limits import MAX_EXPLORED_RELATIONS
 from relviz.media import Photo, open_media, playable
+from relviz.media.pictures import resized, working_size
 from relviz.scene import SceneGraph
 from relviz.views import style
 from relviz.views.graph import network
 
-_LARGEST_PHOTO = 2560
 _STATIC = Path(__file__).parent / "static"
 _SCRIPTS = ("dom", "model", "player", "overlay", "graph", "timeline", "heatmaps", "panels", "toolbar", "explorer")
 
@@ -44,14 +44,19 @@ class Clip(NamedTuple):
         return {"url": url, "start": self.start, "end": self.end}
 
 
-def make_clip(source: str | Path, folder: Path, start: float | None = None, end: float | None = None) -> Clip:
+def make_clip(
+    source: str | Path,
+    folder: Path,
+    start: float | None = None,
+    end: float | None = None,
+    progress: Progress | None = None,
+) -> Clip:
     media = open_media(source)
     if isinstance(media, Photo):
-        picture = Image.fromarray(media.pixels)
-        picture.thumbnail((_LARGEST_PHOTO, _LARGEST_PHOTO))
-        picture.save(folder / "clip.jpg", quality=90)
+        pixels = resized(media.pixels, working_size(media.media.width, media.media.height))
+        Image.fromarray(pixels).save(folder / "clip.jpg", quality=90)
         return Clip(folder / "clip.jpg", "image/jpeg", 0.0, 0.0)
-    playable(source, folder / "clip.mp4", start, end)
+    playable(source, folder / "clip.mp4", start, end, progress)
     first = float(media.times_between(start, end)[0])
     return Clip(folder / "clip.mp4", "video/mp4", first, min(end or media.media.duration, media.media.duration))
 
@@ -64,9 +69,9 @@ def script() -> str:
 
 
 def view(scene: SceneGraph, thumbnails: Mapping[int, bytes]) -> dict[str, Any]:
-    """The argument of `Explorer.show`. `thumbnails` are JPEGs by track id."""
+    """The argument of `Explorer.show`. `thumbnails` are square JPEGs by track id."""
     total, scene = len(scene.relations), _explorable(scene)
-    pictures = {track_id: _portrait(jpeg) for track_id, jpeg in thumbnails.items()}
+    pictures = {track_id: data_url("image/jpeg", jpeg) for track_id, jpeg in thumbnails.items()}
     nodes, edges, *_, options = network(scene, pictures).get_network_data()
     return {
         "scene": scene.to_dict(),
@@ -89,13 +94,6 @@ def plain(figures: Iterable[go.Figure]) -> list[dict[str, Any]]:
 
 def data_url(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-
-
-def _portrait(jpeg: bytes) -> str:
-    """A square from a thumbnail. That of a tall one is from near the top, where a face would be."""
-    file = io.BytesIO()
-    ImageOps.fit(Image.open(io.BytesIO(jpeg)), (128, 128), centering=(0.5, 0.05)).save(file, "JPEG", quality=80)
-    return data_url("image/jpeg", file.getvalue())
 
 
 def _explorable(scene: SceneGraph) -> SceneGraph:

@@ -139,7 +139,7 @@ def _time_cells(windows: Array) -> tuple[Array, Array]:
     lefts = np.r_[starts[0], np.maximum(starts[1:], middles)]
     rights = np.r_[np.minimum(ends[:-1], middles), max(ends[-1], lefts[-1] + 1e-3)]
     edges = np.unique(np.r_[lefts, rights])
-    return edges, np.searchsorted(edges, lefts)
+    return edges, np.flatnonzero(np.isin(edges, lefts))
 
 
 def _traces(scene: SceneGraph) -> list[PairTrace]:

@@ -1,14 +1,13 @@
 """A small picture of each object, for a scene graph that comes without its analysis."""
 
-import io
 from pathlib import Path
 
-from PIL import Image
+import numpy as np
 
 from relviz.media import Photo, open_media
-from relviz.scene import Array, SceneGraph
+from relviz.media.pictures import thumbnail
+from relviz.scene import SceneGraph
 
-_SIDE = 192
 _MOST_SEEKS = 24
 
 
@@ -30,17 +29,8 @@ def crop_thumbnails(scene: SceneGraph, source: str | Path) -> dict[int, bytes]:
         else:
             break
         for track in list(wanted):
-            box = track.boxes_at([time])[0].clip(0) * pixels.shape[1] / scene.media.width
-            if box[2] >= box[0]:  # Not so for NaN, which is out of view.
+            [box] = track.boxes_at([time]) * pixels.shape[1] / scene.media.width
+            if not np.isnan(box).any():
                 del wanted[track]
-                x1, y1, x2, y2 = box.astype(int)
-                if (crop := pixels[y1:y2, x1:x2]).size:
-                    thumbnails[track.id] = _jpeg(crop)
+                thumbnails[track.id] = thumbnail(pixels, box)
     return thumbnails
-
-
-def _jpeg(pixels: Array) -> bytes:
-    picture, file = Image.fromarray(pixels), io.BytesIO()
-    picture.thumbnail((_SIDE, _SIDE))
-    picture.save(file, "JPEG", quality=80)
-    return file.getvalue()

@@ -33,5 +33,5 @@ def app(detector, tmp_path_factory):
 def clip(tmp_path_factory):
     """Two seconds of the example clip."""
     path = tmp_path_factory.mktemp("clip") / "my café clip.mp4"
-    playable(ASSETS / "holding_a_cup.mp4", path, end=2.0)
+    playable(ASSETS / "holding_a_box.mp4", path, end=2.0)
     return path

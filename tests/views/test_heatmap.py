@@ -46,7 +46,7 @@ def check_overview(scene):
 @pytest.mark.parametrize(
     ("name", "titles"),
     [
-        ("holding_a_cup.mp4", {"Score", "DRP prompts", "Static CLIP prompts", "DRP − static"}),
+        ("holding_a_box.mp4", {"Score", "DRP prompts", "Static CLIP prompts", "DRP − static"}),
         ("coffee.jpg", {"Score", "Proposal", "Fusion", "Knowledge"}),
     ],
 )
