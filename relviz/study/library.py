@@ -33,7 +33,9 @@ class Study:
 
     def answer(self, rater: int, position: int, ratings: dict[str, int], comment: str) -> None:
         """Save an answer. When this returns it is in the database and in the lasting storage."""
-        answer = Answer(rater, position, ratings, comment, time.time_ns())
+        # Later than the answer that it replaces, even if the clock has been set back.
+        saved_at = max(time.time_ns(), self.store.saved_at(rater).get((rater, position), 0) + 1)
+        answer = Answer(rater, position, ratings, comment, saved_at)
         if self.storage:
             self.storage.record(self.name, answer)
         self.store.save([answer])
@@ -82,7 +84,7 @@ class Library:
     def check_name(self, name: str) -> None:
         if not _NAME.fullmatch(name):
             raise RelvizError("A study's name has 1 to 60 letters and digits, with spaces, dots or dashes between.")
-        if name.casefold() in map(str.casefold, self.names()):
+        if name.casefold() in map(str.casefold, self.names()) or (self.folder / name).exists():
             raise RelvizError(f"There is a study named {name} already: choose another name.")
 
     @contextmanager

@@ -105,9 +105,9 @@ class Store:
                 [{**asdict(answer), "ratings": json.dumps(answer.ratings)} for answer in answers],
             )
 
-    def saved_at(self) -> dict[tuple[int, int], int]:
-        """When each (rater, position) was last answered."""
-        rows = self._rows("SELECT rater, position, saved_at FROM answers")
+    def saved_at(self, rater: int | None = None) -> dict[tuple[int, int], int]:
+        """When each (rater, position) was last answered, for one rater or for all."""
+        rows = self._rows("SELECT rater, position, saved_at FROM answers WHERE rater = coalesce(?, rater)", rater)
         return {(row["rater"], row["position"]): row["saved_at"] for row in rows}
 
     def raters(self) -> list[dict[str, Any]]:

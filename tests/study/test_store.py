@@ -88,6 +88,12 @@ def test_the_later_answer_counts_whichever_arrives_first(study):
     assert comments(study) == ["later"]
 
 
+def test_a_correction_counts_after_the_clock_was_set_back(study):
+    study.store.save([Answer(0, 0, {}, "from the future", 2**62)])
+    study.answer(0, 0, {}, "corrected")
+    assert comments(study) == ["corrected"]
+
+
 def test_a_wiped_space_restores_links_media_and_the_last_answers(bucket, study, home, client):
     for value in (1, 5):
         study.answer(0, 0, **answer(study, 0, 0, value))
