@@ -29,6 +29,9 @@ def video_stream(path: Path, name: str) -> Iterator[tuple[InputContainer, VideoS
     try:
         container = av.open(str(path.absolute()), container_options=_OPTIONS, metadata_errors="replace")
     except av.FFmpegError as error:
+        with path.open("rb") as file:
+            if file.read(12)[4:] in (b"ftypisom", b"ftypmp42", b"ftypqt  "):
+                raise RelvizError(f"{name} is cut short or damaged: the index of its frames is missing.") from error
         raise RelvizError(f"{name} is not a photo or a video, or is too damaged to open.") from error
     with container:
         streams = [stream for stream in container.streams.video if Disposition.attached_pic not in stream.disposition]
@@ -83,12 +86,23 @@ def read_index(container: InputContainer, stream: VideoStream) -> Index:
     # The clock of joined recordings starts again at each joint.
     for joint in np.flatnonzero((np.diff(times) < -step / 2) & (key[1:] > 0)) + 1:
         times[joint:] += times[:joint].max() + step - times[joint]
-    promised = (container.duration or 0) / av.time_base
     return Index(
         times=times if ordered else np.sort(times),
         shown=shown > 0,
         key=key > 0,
         ordered=ordered,
         last_duration=float(durations[times.argmax()] or step) if rows else step,
-        cut_short=broken or promised - end > max(0.25, 2 * step),
+        cut_short=_cut_short(container, broken, end + max(0.25, 2 * step)),
     )
+
+
+def _cut_short(container: InputContainer, broken: bool, end: float) -> bool:
+    """Judge by what each format can be trusted for: its last packet being `broken`, its size or its duration."""
+    match container.format.name:
+        case "h264" | "hevc" | "m4v" | "mpegvideo" | "gif":
+            return False
+        case "avi":
+            return broken
+        case "mpegts":
+            return all(container.size % packet for packet in (188, 192, 204))
+    return broken or (container.duration or 0) / av.time_base > end

@@ -1,10 +1,8 @@
 """Stream a video's frames as a player shows them."""
 
-import threading
-from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
@@ -12,16 +10,15 @@ from typing import NamedTuple
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
 
 from relviz.errors import RelvizError
 from relviz.limits import MAX_FRAME_PIXELS, MAX_SECONDS
 from relviz.media.container import packets, read_index, video_stream
+from relviz.media.hdr import LIGHT, standard_range
 from relviz.media.pictures import resized
 from relviz.scene import Array, Media
 
 Size = tuple[int, int]
-_HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 _SLACK = 1e-4
 
 
@@ -34,46 +31,29 @@ class Turn(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Converter:
-    """Turns one pass's frames into arrays. A scaler is slow to set up, so each thread keeps one for each size."""
-
-    size: Size
-    turn: Turn
-    scalers: defaultdict[tuple[int, Size], VideoReformatter] = field(
-        default_factory=lambda: defaultdict(VideoReformatter)
-    )
-
-    def __call__(self, frame: av.VideoFrame, size: Size | None) -> Array:
-        size = size or self.size
-        size = size[::-1] if self.turn.transpose else size
-        if frame.color_trc in _HDR:
-            scaler = self.scalers[threading.get_ident(), size]
-            standard = {"dst_color_trc": ColorTrc.BT709, "dst_color_primaries": ColorPrimaries.BT709}
-            pixels = scaler.reformat(frame, *size, "rgb24", interpolation="AREA", **standard).to_ndarray()
-        else:  # FFmpeg is quickest when it does not scale.
-            converted = self.scalers[threading.get_ident(), self.size].reformat(frame, format="rgb24", threads=1)
-            pixels = converted.to_ndarray()
-            pixels = resized(pixels.copy() if converted is frame else pixels, size)
-        if self.turn.transpose:
-            pixels = cv2.transpose(pixels)
-        if self.turn.mirror:
-            pixels = cv2.flip(pixels, 1)
-        if self.turn.flip:
-            pixels = cv2.flip(pixels, 0)
-        return np.ascontiguousarray(pixels)
-
-
-@dataclass(frozen=True, eq=False)
 class Frame:
     """A decoded frame, shown at `time` seconds."""
 
     time: float
     _decoded: av.VideoFrame
-    _convert: _Converter
+    _size: Size
+    _turn: Turn
 
     def rgb(self, size: Size | None = None) -> Array:
         """A new upright uint8 array of shape (H, W, 3), at the media's size or at `size`, a (width, height)."""
-        return self._convert(self._decoded, size)
+        size = size or self._size
+        converted = self._decoded.reformat(format="rgb24", threads=1)  # FFmpeg is quickest when it does not scale.
+        pixels = converted.to_ndarray().copy() if converted is self._decoded else converted.to_ndarray()
+        pixels = resized(pixels, size[::-1] if self._turn.transpose else size)
+        if self._decoded.color_trc in LIGHT:
+            pixels = standard_range(pixels, self._decoded.color_trc)
+        if self._turn.transpose:
+            pixels = cv2.transpose(pixels)
+        if self._turn.mirror:
+            pixels = cv2.flip(pixels, 1)
+        if self._turn.flip:
+            pixels = cv2.flip(pixels, 0)
+        return np.ascontiguousarray(pixels)
 
 
 class Video:
@@ -96,7 +76,7 @@ class Video:
         width, height = max(1, round(first.width * aspect)), first.height
         if width * height > MAX_FRAME_PIXELS:
             raise RelvizError(f"{name} has frames of {width}x{height}, over the limit of 8K (8192x4320).")
-        self.plain = width == first.width and not any(self._turn) and first.color_trc not in _HDR
+        self.plain = width == first.width and not any(self._turn) and first.color_trc not in LIGHT
         times = np.unique(self._index.times[self._index.shown]) - self._origin
         self.times: Array = times[times >= 0]
         duration = float(self.times[-1]) + self._index.last_duration
@@ -131,7 +111,6 @@ class Video:
         """The frames from `start` up to `end` seconds, in order, decoded as they are asked for."""
         times = self.times_between(start, end)
         before = np.flatnonzero(self._index.key & (self._index.times - self._origin <= times[0]))
-        convert = _Converter((self.media.width, self.media.height), self._turn)
         last = times[0] - _SLACK
         with closing(self._decode(int(before[-1]) if len(before) else 0, threads=True)) as frames:
             for stamp, decoded in frames:
@@ -140,7 +119,7 @@ class Video:
                     return
                 if time > last:
                     last = time
-                    yield Frame(time, decoded, convert)
+                    yield Frame(time, decoded, (self.media.width, self.media.height), self._turn)
 
     def _decode(self, first: int, threads: bool) -> Generator[tuple[float, av.VideoFrame], None, None]:
         """Frames and their times on the file's own clock, from packet number `first`."""

@@ -51,7 +51,7 @@ class Step:
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """The steps from one keyframe to the next, both included, and the last one's `frame`. A shot begins with just one."""
+    """The steps from one keyframe to the next, both included, and the last one's `frame`. One step begins a shot."""
 
     steps: list[Step]
     frame: Frame
@@ -99,6 +99,7 @@ class _FlowMeter:
     def __init__(self) -> None:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(0)
+        self._flow.setPatchStride(6)
         self._flow.setGradientDescentIterations(8)
         self._last: tuple[Array, Array] | None = None
         self._cells = np.empty(0)
@@ -130,11 +131,7 @@ class _FlowMeter:
         speed = cv2.magnitude(x, y)
         weight = np.minimum(speed, 3) ** 2 + np.float32(0.02)
         sums = cv2.integral(cv2.merge([x * weight, y * weight, weight, change.astype(np.float32)]), sdepth=cv2.CV_32F)
-        moved = (
-            np.sqrt(np.mean(np.minimum(speed, 12) ** 2, where=change > 4) * np.mean(change > 4))
-            if change.max() > 4
-            else 0
-        )
+        moved = np.sqrt(np.mean(np.minimum(speed, 12) ** 2 * (change > 4)))
         panned = np.abs((camera[0] - 1) * np.array([width, height]) / 2 + camera[1:]).sum() + abs(camera[0] - 1) * width
         return Step(time, pyramid, camera, sums, float(moved / 12 + panned / 120))
 

@@ -50,7 +50,7 @@ class Prompter:
         return output.pred_boxes[0].float(), output.logits[0].float().sigmoid()
 
     def _ask_dino(self, model: Any, pixels: Any, labels: list[str]) -> tuple[Tensor, Tensor]:
-        """Grounding DINO scores each token of "cat. dog.", a caption of limited length, so a long list takes several."""
+        """Grounding DINO scores each token of "cat. dog.", a caption of limited length: a long list takes several."""
         phrases = [f"{label.lower().replace('.', ' ')} ." for label in labels]
         lengths = [len(self._tokens(phrase, add_special_tokens=False)["input_ids"][0]) for phrase in phrases]
         captions: list[list[int]] = [[]]
