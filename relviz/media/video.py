@@ -1,6 +1,6 @@
 """Stream a video's frames as a player shows them."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, count
@@ -107,8 +107,9 @@ class Video:
             )
         return times
 
-    def frames(self, start: float | None = None, end: float | None = None) -> Iterator[Frame]:
+    def frames(self, start: float | None = None, end: float | None = None) -> Generator[Frame, None, None]:
         """The frames from `start` up to `end` seconds, in order, decoded as they are asked for."""
+        cv2.setNumThreads(1)  # Between frames its threads would spin, on cores that the codecs and the models need.
         times = self.times_between(start, end)
         before = np.flatnonzero(self._index.key & (self._index.times - self._origin <= times[0]))
         last = times[0] - _SLACK

@@ -21,13 +21,13 @@ from relviz.media.photo import Photo
 from relviz.media.video import Video
 from relviz.scene import Array
 
+# The quickest preset, with the three cheap tools that matter most to looks and size put back.
+_X264 = {"preset": "ultrafast", "crf": "24", "x264-params": "deblock=0,0:cabac=1:8x8dct=1"}
 _TICK = Fraction(1, 90_000)
 _BT601 = 6  # The matrix of OpenCV's conversion, as FFmpeg numbers it.
 
 
-def write_video(
-    path: str | Path, frames: Iterable[tuple[float, Array]], *, fps: float = 30.0, preset: str = "veryfast"
-) -> None:
+def write_video(path: str | Path, frames: Iterable[tuple[float, Array]], *, fps: float = 30.0) -> None:
     """Encode (seconds, RGB uint8 array) pairs with their own spacing; the first is shown at 0.
 
     `fps` guides the encoder and is how long the last frame lasts. An odd width or height gains a row of pixels.
@@ -39,7 +39,7 @@ def write_video(
     height, width = first[1].shape[:2]
     rate = Fraction(fps or 30).limit_denominator(1001)
     with _mp4(Path(path)) as output:
-        stream = output.add_stream("libx264", rate, {"preset": preset, "crf": "23"}, time_base=_TICK)
+        stream = output.add_stream("libx264", rate, _X264, time_base=_TICK)
         stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
         stream.thread_type = "FRAME"
         codec = stream.codec_context

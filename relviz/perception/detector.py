@@ -37,7 +37,7 @@ class ObjectDetector:
 
     def __init__(self, name: str | None, device: torch.device, *, exact: bool = False) -> None:
         self.name, self.device = name or DEFAULT_DETECTOR, device
-        self.batch_size = 1 if device.type == "cpu" else 16
+        self.batch_size = 1 if device.type == "cpu" else 8
         self._dtype = torch.float32 if exact else compute_dtype(device)
         model, self._processor = _load(self.name)
         self._model = model.to(device).eval().requires_grad_(False)

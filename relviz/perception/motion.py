@@ -15,6 +15,7 @@ FLOW_STRIDE = 4
 
 _PICTURE_PIXELS = 640 * 360
 _MOST_STEPS = 32  # a second; the boxes of faster video are interpolated
+_BACKGROUND = 0.22  # of the picture must move as one for that to be the camera's doing
 _STILL = np.array([1.0, 0.0, 0.0])
 
 
@@ -153,10 +154,10 @@ def _camera(cells: Array, flow: Array, grey: Array) -> Array:
     grid = np.s_[3::6, 3::6]
     textured = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))[grid] > 12
     points, moves = cells[grid][textured] + np.float32(0.5), flow[grid][textured]
-    if textured.mean() < 0.25 or np.mean(np.abs(moves).max(axis=1) < 0.03) > 0.35:
+    if textured.mean() < _BACKGROUND or np.mean(np.abs(moves).max(axis=1) < 0.03) > 0.35:
         return _STILL.copy()
-    matrix, _ = cv2.estimateAffinePartial2D(points, points + moves, ransacReprojThreshold=0.2, maxIters=60)
-    if matrix is None:
+    matrix, agreeing = cv2.estimateAffinePartial2D(points, points + moves, ransacReprojThreshold=0.2, maxIters=60)
+    if matrix is None or agreeing.sum() < _BACKGROUND * textured.size:
         return _STILL.copy()
     scale, middle = float(np.clip(np.hypot(*matrix[:, 0]), 0.8, 1.25)), np.array(grey.shape[::-1]) / 2
     return np.r_[scale, matrix @ np.r_[middle, 1] - scale * middle]

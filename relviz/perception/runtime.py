@@ -1,9 +1,12 @@
 """Where the pretrained models come from, and on what they run."""
 
+import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +17,8 @@ from relviz.errors import RelvizError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_LANES = 3
 
 REVISIONS = {
     "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
@@ -56,11 +61,35 @@ def in_batches(run: Callable[[Sequence[Item]], Iterable[Result]], items: Sequenc
 
 def ahead(items: Generator[Item, None, None], depth: int = 2) -> Generator[Item, None, None]:
     """`items`, none of them None, made in another thread up to `depth` ahead. Closing this closes them."""
-    with closing(items), ThreadPoolExecutor(1) as pool:
+    with closing(items), ThreadPoolExecutor(1, "relviz-ahead") as pool:
         coming = deque(pool.submit(next, items, None) for _ in range(depth))
         while (item := coming.popleft().result()) is not None:
             coming.append(pool.submit(next, items, None))
             yield item
+
+
+def lanes() -> ThreadPoolExecutor:
+    """A few threads that share out PyTorch's cores, for model calls that run beside other work.
+
+    A call that takes every core stalls, and spins, whenever one of them is lent to the decoder.
+    """
+    return _lanes(os.getpid())  # Threads do not survive a fork.
+
+
+@cache
+def _lanes(process: int) -> ThreadPoolExecutor:
+    cores = torch.get_num_threads()
+    count = min(_LANES, cores)
+    pool, started = ThreadPoolExecutor(count, "relviz-lane"), threading.Barrier(count)
+
+    def narrow(_: int) -> None:
+        torch.get_num_threads()  # A thread's first call gives it the default, which must not come second.
+        torch.set_num_threads(max(1, (cores - 1) // count))
+        started.wait()
+
+    list(pool.map(narrow, range(count)))
+    torch.set_num_threads(cores)  # The default for new threads is the last number set.
+    return pool
 
 
 def fetch(repository: str, files: Sequence[str], optional: Sequence[str] = ()) -> Path:

@@ -82,10 +82,9 @@ class Tracker:
         for step in steps[1:]:
             for tracklet in self._lost:
                 tracklet.box = tracklet.box * step.camera[0] + np.tile(step.camera[1:], 2)
-        size = steps[0].picture.shape[1::-1]
         for tracklet, way in carried.items():
             if tracklet not in matches:
-                tracklet.guess(times, way.paths[1], len(way.trusted(size)))
+                tracklet.guess(times, way.paths[1], _trust(way, tracklet, steps[-1]))
             elif tracklet.trusted < len(tracklet.guessed):
                 self._resume(tracklet, steps, found.boxes[matches[tracklet]])
             elif iou(way.paths[:, -1], found.boxes[matches[tracklet]]).max() > 0.4:
@@ -196,6 +195,14 @@ class Tracker:
 
 def _back(steps: Sequence[Step], box: Array) -> Carried:
     return carry(steps, box[None], np.zeros((1, 2)), backward=True)[0]
+
+
+def _trust(way: Carried, tracklet: Tracklet, step: Step) -> int:
+    """How many boxes of a path with no detection at its end still show the object."""
+    size, (first, last) = step.picture.shape[1::-1], way.paths[0, [0, -1]]
+    leaving = min(*first[:2], *(size - first[2:])) < 4 and iou(first, last) < 0.9 and not tracklet.name
+    changed = colours(step.picture, way.paths[1, -1:])[0] @ tracklet.colours < 0.7
+    return min(len(way.trusted(size)), (len(way.doubt) + 1) // 2 if leaving or changed else len(way.doubt))
 
 
 def _patience(tracklet: Tracklet) -> float:

@@ -1,6 +1,7 @@
 """A video's tracks, camera and CLIP features, from one pass over its frames."""
 
 from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
@@ -18,7 +19,7 @@ from relviz.perception.detector import ObjectDetector
 from relviz.perception.motion import Pace, Step, Stretch, picture_size, stretches
 from relviz.perception.naming import Namer
 from relviz.perception.pairs import most_prominent, prominence
-from relviz.perception.runtime import ahead
+from relviz.perception.runtime import ahead, lanes
 from relviz.perception.tracker import Sighting, Tracker
 from relviz.perception.tracklet import Tracklet
 from relviz.scene import Array, Track
@@ -50,29 +51,36 @@ class VideoPass:
         self._small, self._large = picture_size(video.media), working_size(*self._shown)
 
     def track(self, detector: ObjectDetector, namer: Namer) -> Analysis:
-        """Find and follow the objects."""
+        """Find and follow the objects. Decoding, detection and linking overlap, each in its own thread."""
+        enlarge, named = _ratio(self._large, self._small), -np.inf
 
         def detect(steps: Sequence[Step]) -> list[Sighting]:
             pictures = [step.picture for step in steps]
             return [Sighting(found) for found in detector.detect(pictures, pixels=DETECTOR_PIXELS, names=namer.names)]
 
+        def batches() -> Generator[tuple[list[Stretch], Future[list[Sighting]]], None, None]:
+            with closing(self._stretches()) as stream:
+                while batch := list(islice(stream, detector.batch_size)):
+                    yield batch, lanes().submit(detect, [stretch.steps[-1] for stretch in batch])
+
+        def link(stretch: Stretch, sighting: Sighting) -> None:
+            nonlocal named
+            time, picture = stretch.frame.time, stretch.frame.rgb(self._large)
+            if namer.names and (len(stretch.steps) == 1 or time - named >= _NAMING_SECONDS):
+                sighting, named = _named(sighting, namer, picture, enlarge), time
+            tracker.advance(stretch.steps, sighting)
+            for tracklet in tracker.active:
+                _portray(tracklet, time, picture, tracklet.box * enlarge)
+            seen = [one for one in tracker.active if one.seen == time and one.score > (0.6 if one.hits > 1 else 0.95)]
+            self._offer(stretch, picture, seen, [one.box * enlarge for one in seen])
+
         tracker = Tracker(lambda step: detect([step])[0], self._pace.extra)
-        enlarge, named = _ratio(self._large, self._small), -np.inf
-        with closing(self._stretches()) as stream:
-            while batch := list(islice(stream, detector.batch_size)):
-                for stretch, sighting in zip(batch, detect([stretch.steps[-1] for stretch in batch]), strict=True):
-                    time, picture = stretch.frame.time, stretch.frame.rgb(self._large)
-                    if namer.names and (len(stretch.steps) == 1 or time - named >= _NAMING_SECONDS):
-                        sighting, named = _named(sighting, namer, picture, enlarge), time
-                    tracker.advance(stretch.steps, sighting)
-                    for tracklet in tracker.active:
-                        _portray(tracklet, time, picture, tracklet.box * enlarge)
-                    seen = [
-                        one
-                        for one in tracker.active
-                        if one.seen == time and one.score > (0.95 if one.hits == 1 else 0.6)
-                    ]
-                    self._offer(stretch, picture, seen, [one.box * enlarge for one in seen])
+        self._report(self._times[0])
+        with closing(ahead(batches(), 3 if detector.batch_size == 1 else 1)) as stream:
+            for batch, sightings in stream:
+                for stretch, sighting in zip(batch, sightings.result(), strict=True):
+                    lanes().submit(link, stretch, sighting).result()
+                    self._report(stretch.frame.time)
         tracker.finish()
         kept = _believed(tracker.tracklets, namer)
         tracks = [self._track(id, *judged) for id, judged in enumerate(kept)]
@@ -91,8 +99,9 @@ class VideoPass:
         tracks = most_prominent(trimmed)
         lives = np.reshape([track.times[[0, -1]] for track in tracks], (-1, 2))
         thumbnails: dict[int, bytes] = {}
-        with closing(self._stretches()) as stream:
+        with closing(ahead(self._stretches())) as stream:
             for stretch in stream:
+                self._report(stretch.frame.time)
                 time, picture = stretch.frame.time, stretch.frame.rgb(self._large)
                 alive = np.flatnonzero((lives[:, 0] - 1e-3 <= time) & (time <= lives[:, 1] + 1e-3))
                 boxes = {
@@ -107,14 +116,14 @@ class VideoPass:
         return self._analysis(tracks, {track.id: track.id for track in tracks}, thumbnails, len(tracks) < len(trimmed))
 
     def _stretches(self) -> Generator[Stretch, None, None]:
-        """The stretches, prepared in another thread. Going through them reports progress and notes the camera."""
-        first, last = self._times[[0, -1]]
-        self._progress("Tracking objects", 0.0)
-        with closing(ahead(stretches(self._video.frames(*self._span), self._small, self._times, self._pace))) as stream:
-            for stretch in stream:
+        """Going through these also notes the camera."""
+        with closing(self._video.frames(*self._span)) as frames:
+            for stretch in stretches(frames, self._small, self._times, self._pace):
                 self._note_camera(stretch.steps)
                 yield stretch
-                self._progress("Tracking objects", float((stretch.frame.time - first + 1e-3) / (last - first + 1e-3)))
+
+    def _report(self, time: float) -> None:
+        self._progress("Tracking objects", float(np.searchsorted(self._times, time) / max(1, len(self._times) - 1)))
 
     def _note_camera(self, steps: Sequence[Step]) -> None:
         if len(steps) == 1:
