@@ -61,9 +61,8 @@ def run(args: Namespace) -> int:
         print(json.dumps({**result.figures, "proposals": result.proposals}))
         return 0
     triplets = sum(len(scene.relations) for scene in benchmark.test)
-    print(
-        f"{_BENCHMARKS[args.benchmark][0]}, {args.task} detection: {len(benchmark.test):,} photos, {triplets:,} triplets"
-    )
+    title = _BENCHMARKS[args.benchmark][0]
+    print(f"{title}, {args.task} detection: {len(benchmark.test):,} photos, {triplets:,} triplets")
     print(f"Checkpoint {args.checkpoint}, knowledge graph {'on' if graph and model.config.beta else 'off'}\n")
     print(f"{'':24}" + "".join(f"{name:>11}" for name in result.figures))
     for figure in result.figures["model"]:

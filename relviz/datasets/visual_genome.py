@@ -46,8 +46,8 @@ class _Size(BaseModel):
 def read_visual_genome(path: Path, split: str = "train") -> list[SceneGraph]:
     """The photos of a file, or of `split` ("train" or "test") in a folder, with sizes from any `image_data.json`.
 
-    A folder's are in `relationships_<split>.json` or `relationships.json`. Of the latter, the first 70% are for training
-    and the rest for testing, with only the training part's 150 commonest labels and 50 commonest predicates.
+    A folder's are in `relationships_<split>.json` or `relationships.json`. Of the latter, the first 70% are for
+    training and the rest for testing, with only the training part's 150 commonest labels and 50 commonest predicates.
     """
     if path.is_dir():
         own = path / f"relationships_{split}.json"

@@ -107,8 +107,8 @@ class KnowledgeGraph:
         subjects, objects = roles.reshape(-1, 2).T
         nouns = self.nouns.match(labels.tolist(), words.embed(labels.tolist()).numpy())
         wording = self.predicates.match(phrases, words.embed([phrase.text for phrase in phrases]).numpy())
-        backing = _ANY_ACTION * np.outer([bool(phrase.verb) for phrase in phrases], self.predicates.actions)
-        matches = np.maximum(np.stack([wording.exact, wording.loose]), backing.astype(np.float32))
+        matches = sparse.csr_array(np.concatenate([wording.exact, wording.loose, self.predicates.actions[None]]))
+        borrowed = np.tile([_ANY_ACTION * bool(phrase.verb) for phrase in phrases], 2).astype(np.float32)
         ends, table = self._table
 
         def seen(rows: sparse.csr_array) -> Array:
@@ -117,7 +117,8 @@ class KnowledgeGraph:
 
         def smooth(found: Array, wider: Array | float) -> tuple[Array, Array]:
             total = found[:, :CHANNELS].sum(axis=-1)
-            matched = np.tensordot(found[:, :CHANNELS], matches, (2, 2)).swapaxes(1, 2)
+            matched, actions = np.split(found[:, :CHANNELS].reshape(total.size, -1) @ matches.T, [-1], axis=1)
+            matched = (matched * (1 - borrowed) + actions * borrowed).reshape(*total.shape, 2, -1).swapaxes(1, 2)
             weight = _SMOOTHING + _DOUBT * total[:, None, :, None]
             return (matched + weight * wider) / (total[:, None, :, None] + weight), total
 
@@ -128,7 +129,7 @@ class KnowledgeGraph:
         target, target_count = (part[objects] for part in alone[1])
         alike, _ = smooth(seen(like[0][subjects] * like[1][objects]), np.sqrt(subject * target))
         pair, pair_count = smooth(seen(same[0][subjects] * same[1][objects]), alike)
-        support = seen(covering[0][subjects] * covering[1][objects])[:, CHANNELS] @ wording.kin.T
+        support = seen(covering[0][subjects] * covering[1][objects])[:, CHANNELS] @ sparse.csr_array(wording.kin).T
         stated = support / (support + 1)
         pair += stated[:, None, None] * (1 - pair)
         order = [distinct[pair] for pair in pairs]

@@ -17,11 +17,12 @@ from relviz.perception.clip import FAST_BACKBONE
 from relviz.perception.runtime import compute_dtype
 from relviz.training.corpus import Example
 from relviz.training.loop import fit
-from relviz.training.photo_samples import Batch, Samples, vocabulary_of
+from relviz.training.photo_samples import IMPLIED, SPARSE, Batch, Samples, vocabulary_of
 from relviz.training.recipe import Recipe
 
 # How many pairs the proposal network rates in a step, for each related pair.
 _RATED = 2
+_IMPLIED_WEIGHT = 0.5
 _PIXEL_DROPOUT = 0.3
 _LEAST_TYPICAL = 0.01
 
@@ -40,9 +41,10 @@ def train(
         raise RelvizError("The training data holds no photo with a labelled pair of objects.")
     if words.clip.name != FAST_BACKBONE:
         raise RelvizError(f"The photo model shares the knowledge graph's text embeddings, so it needs {FAST_BACKBONE}.")
-    pixels = any(example.analysis.looks or example.analysis.unions for example in examples)
+    seen = {example.source for example in examples if example.analysis.looks or example.analysis.unions}
+    defaults = {"pixels": bool(seen), "pixels_for_places": bool(seen - SPARSE)}
     try:
-        config = PhotoConfig.model_validate({"pixels": pixels, **recipe.model, "vocabulary": vocabulary})
+        config = PhotoConfig.model_validate({**defaults, **recipe.model, "vocabulary": vocabulary})
     except ValidationError as error:
         raise RelvizError(f"The config's [model] does not fit the photo model ({first_problem(error)}).") from error
     torch.manual_seed(recipe.schedule.seed)
@@ -57,7 +59,7 @@ class Objective:
     """Eq. 11, 14 and 21.
 
     Each data set has its habits: one names only verbs, another mostly places. They are added to the logits in training
-    and left out after it, so the model gains nothing by telling the sets apart, as it could by their pixels.
+    and left out after it, so the model gains little by telling the sets apart.
     """
 
     @torch.no_grad()
@@ -71,10 +73,10 @@ class Objective:
         steps = _step_counts(counts, self.spelling, len(model.lexicon))
         self.habits, self.word_habits = _habits(counts), _habits(steps)
 
-        model.instances.copy_(counts.sum(dim=0))
+        model.instances.copy_(_annotated(counts))
         outputs = (
-            (model.reasoning.predicates, model.config.vocabulary, counts.sum(dim=0)),
-            (model.fusion.words, model.lexicon, steps.sum(dim=(0, 1))),
+            (model.reasoning.predicates, model.config.vocabulary, model.instances),
+            (model.fusion.words, model.lexicon, _annotated(steps).sum(dim=0)),
         )
         for tied, texts, seen in outputs:
             tied.embeddings.copy_(embed(words, texts))
@@ -84,11 +86,12 @@ class Objective:
             model.pixel_centres.copy_(crops.sum(dim=0) / crops.any(dim=-1, keepdim=True).sum(dim=0).clamp(min=1))
 
     def loss(self, indices: Tensor) -> Tensor:
-        batch, config = self.samples.batch(indices, varied=True), self.model.config
+        batch = self.samples.batch(indices, varied=True)
         rated = batch.rated[torch.randperm(len(batch.rated))[: _RATED * len(batch.pairs)]]
-        fusion, knowledge, ratings = self._losses(batch, rated)
+        branches, ratings = self._losses(batch, rated)
         proposal = (ratings * rated[:, 3]).sum() / max(len(rated), 1)
-        return proposal + config.alpha * fusion.mean() + config.beta * knowledge.mean()
+        weights = torch.where(batch.truth[:, 2] == IMPLIED, _IMPLIED_WEIGHT, 1.0)
+        return proposal + (self.model.mix(branches) * weights).sum() / weights.sum()
 
     @torch.no_grad()
     def measure_typical(self) -> None:
@@ -96,31 +99,31 @@ class Objective:
         model, totals, proposals = self.model, torch.zeros_like(self.model.typical), []
         for indices in torch.arange(len(self.samples.photos)).split(256):
             batch = self.samples.batch(indices, varied=False)
-            *branches, ratings = self._losses(batch, batch.rated[batch.rated[:, 2] > 0])
-            totals.index_add_(0, batch.truth[:, 1], model.mix(*((-loss).exp() for loss in branches)))
+            batch = batch._replace(truth=batch.truth[batch.truth[:, 2] != IMPLIED])
+            branches, ratings = self._losses(batch, batch.rated[batch.rated[:, 2] > 0])
+            totals.index_add_(0, batch.truth[:, 1], model.mix({name: (-loss).exp() for name, loss in branches.items()}))
             proposals.append((-ratings).exp())
         model.typical.copy_(((totals + totals[self.samples.mirrored]) / 2 / model.instances).clamp(min=_LEAST_TYPICAL))
         model.typical_proposal.copy_(torch.cat(proposals).mean().nan_to_num(1))
 
-    def _losses(self, batch: Batch, rated: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Negative log-likelihoods: of each triplet by fusion and by knowledge, and of each of the `rated` pairs."""
+    def _losses(self, batch: Batch, rated: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        """Negative log-likelihoods: of each triplet in each branch, and of each of the `rated` pairs."""
         model, (pairs, predicates, sources) = self.model, batch.truth.T
         habits, word_habits = (table * model.training for table in (self.habits, self.word_habits))
-        pixels = None
+        losses, pixels = {}, None
         if batch.crops is not None:
             pixels = functional.dropout(model.centred(batch.crops), _PIXEL_DROPOUT, model.training)
         with torch.autocast("cpu", enabled=compute_dtype(torch.device("cpu")) == torch.bfloat16):
             regions = model.embedding(batch.objects, batch.pairs, pixels)
-            fusion = model.fusion.loss(
-                regions, batch.objects.labels, batch.pairs, self.spelling, batch.truth, word_habits
-            )
-            logits = model.reasoning(regions, batch.graph)[pairs] + habits[sources]
+            if model.config.alpha:
+                losses["fusion"] = model.fusion.loss(
+                    regions, batch.objects.labels, batch.pairs, self.spelling, batch.truth, word_habits
+                )
+            if model.config.beta:
+                logits = model.reasoning(regions, batch.graph)[pairs] + habits[sources]
+                losses["knowledge"] = functional.cross_entropy(logits, predicates, reduction="none")
             ratings = model.proposal(batch.objects, round_rows(rated[:, :2].long()))[: len(rated)]
-        return (
-            fusion,
-            functional.cross_entropy(logits, predicates, reduction="none"),
-            functional.binary_cross_entropy_with_logits(ratings, rated[:, 2], reduction="none"),
-        )
+        return losses, functional.binary_cross_entropy_with_logits(ratings, rated[:, 2], reduction="none")
 
 
 def _step_counts(counts: Tensor, spelling: Spelling, words: int) -> Tensor:
@@ -133,5 +136,14 @@ def _step_counts(counts: Tensor, spelling: Spelling, words: int) -> Tensor:
 
 def _habits(counts: Tensor) -> Tensor:
     """For counts (sources, ..., choices), the log of how much more often each source makes a choice than all do."""
-    smoothed = counts + functional.normalize(counts.sum(dim=0) + 1e-6, p=1, dim=-1)
-    return (functional.normalize(smoothed, p=1, dim=-1) / functional.normalize(smoothed.sum(dim=0), p=1, dim=-1)).log()
+    smoothed = counts + _shares(counts.sum(dim=0) + 1e-6)
+    return (_shares(smoothed) / _shares(_annotated(smoothed))).log()
+
+
+def _annotated(counts: Tensor) -> Tensor:
+    """The sum over the sources that people labelled."""
+    return counts[IMPLIED + 1 :].sum(dim=0)
+
+
+def _shares(counts: Tensor) -> Tensor:
+    return counts / counts.sum(dim=-1, keepdim=True)

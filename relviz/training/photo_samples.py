@@ -1,7 +1,7 @@
 """Labelled photos as tensors, and batches of them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from relviz.language.knowledge import KnowledgeGraph
 from relviz.language.phrases import parse
+from relviz.language.places import INVERSES
 from relviz.language.words import Words
 from relviz.models.geometry import centre_and_size, mirror
 from relviz.models.photo.features import Objects, nearest_neighbours
@@ -23,9 +24,13 @@ from relviz.training.corpus import Example
 # The data sets that the graph has counted, and its name for each.
 _IN_GRAPH = {"vrd": "vrd", "vg": "visual_genome", "captions": "captions"}
 # These label only one or two actions in a photo, so an unlabelled pair says little.
-_SPARSE, _SPARSE_WEIGHT = {"actions", "captions"}, 0.25
+SPARSE, _SPARSE_WEIGHT = {"actions", "captions"}, 0.25
 _FOLDS = 10
-_BOX_NOISE, _LABEL_NOISE, _HIDDEN_NEIGHBOURS, _HIDDEN_CROPS, _HIDDEN_PIXELS = 0.03, 0.2, 0.15, 0.2, 0.3
+_BOX_NOISE, _LABEL_NOISE = 0.03, 1.0
+# The chance that a label, a neighbour, one crop or all of a pair's crops are hidden in a step.
+_HIDDEN_LABELS, _HIDDEN_NEIGHBOURS, _HIDDEN_CROPS, _HIDDEN_PIXELS = 0.1, 0.3, 0.2, 0.3
+IMPLIED = 0
+"""The source of the triplets that follow from annotated ones: if A is behind B, then B is in front of A."""
 
 
 class Photo(NamedTuple):
@@ -87,6 +92,18 @@ def without_examples(graph: KnowledgeGraph, examples: Sequence[Example]) -> Know
     return graph.with_facts(Fact(*triplet, -count, source) for (*triplet, source), count in counts.items())
 
 
+def _inverses(examples: Sequence[Example], vocabulary: Iterable[str]) -> dict[str, str]:
+    """For each place, the commonest wording of what holds the other way round. A mutual one keeps its own."""
+    counts = Counter(text for example in examples for _, text, _ in triplets(example))
+    places = [phrase for phrase in map(parse, vocabulary) if phrase.place in INVERSES and not phrase.verb]
+    commonest = {phrase.place: phrase.text for phrase in sorted(places, key=lambda phrase: counts[phrase.text])}
+    return {
+        phrase.text: phrase.text if INVERSES[phrase.place] == phrase.place else commonest[INVERSES[phrase.place]]
+        for phrase in places
+        if INVERSES[phrase.place] in commonest
+    }
+
+
 class Samples:
     """A photo's subgraph comes from a graph without its fold, or the model would learn to read its answers there."""
 
@@ -94,7 +111,8 @@ class Samples:
         self.config = config
         self.columns = {text: column for column, text in enumerate(config.vocabulary)}
         examples = [example for example in examples if any(text in self.columns for _, text, _ in triplets(example))]
-        self.sources = sorted({example.source for example in examples})
+        self.sources = ["implied", *sorted({example.source for example in examples})]
+        self.inverses = _inverses(examples, self.columns)
         self.labels = {
             name: row for row, name in enumerate(sorted({t.label for e in examples for t in e.analysis.tracks}))
         }
@@ -111,7 +129,7 @@ class Samples:
         self.subgraphs = [torch.cat(tensors) for tensors in zip(*subgraphs, strict=True)]
 
     def batch(self, indices: Tensor, varied: bool) -> Batch:
-        """If `varied`, photos are mirrored at random, boxes and labels shaken, and some neighbours and crops hidden."""
+        """If `varied`, photos are mirrored at random, boxes and labels shaken, and some of the input hidden."""
         photos = [self.photos[index] for index in indices.tolist()]
         boxes, labels, neighbours, pairs, rows, truth, rated = (
             torch.cat([getattr(photo, name) for photo in photos]) for name in Photo._fields if name != "crops"
@@ -132,7 +150,9 @@ class Samples:
             boxes = boxes + _BOX_NOISE * torch.randn_like(boxes) * centre_and_size(boxes)[1].tile(2)
             boxes = torch.where(flipped[of_object, None], mirror(boxes), boxes)
             truth[:, 1] = torch.where(flipped[of_truth], self.mirrored[truth[:, 1]], truth[:, 1])
-            vectors = vectors + _LABEL_NOISE * torch.randn_like(vectors)
+            vectors = (vectors + _LABEL_NOISE * torch.randn_like(vectors)) * (
+                torch.rand(len(boxes), 1) > _HIDDEN_LABELS
+            )
             neighbours = neighbours.masked_fill(torch.rand(neighbours.shape) < _HIDDEN_NEIGHBOURS, -1)
             if crops is not None:
                 shown = (torch.rand(len(crops), 3) > _HIDDEN_CROPS) & (torch.rand(len(crops), 1) > _HIDDEN_PIXELS)
@@ -151,16 +171,18 @@ class Samples:
         analysis, found, source = example.analysis, triplets(example), self.sources.index(example.source)
         names, boxes = [track.label for track in analysis.tracks], photo_boxes(analysis)
         pairs: dict[tuple[int, int], int] = {}
+        implied = [(other, self.inverses[text], one) for one, text, other in found if text in self.inverses]
         truth = [
-            (pairs.setdefault((one, other), len(pairs)), self.columns[text], source)
-            for one, text, other in found
+            (pairs.setdefault((one, other), len(pairs)), self.columns[text], origin)
+            for origin, items in ((source, found), (IMPLIED, implied))
+            for one, text, other in items
             if text in self.columns
         ]
         ends = torch.tensor(list(pairs))
         ratings = rating_labels(boxes.numpy(), np.array([(one, other) for one, _, other in found]))
         certain = ratings.isfinite().nonzero()
         labels = ratings[*certain.T][:, None].float()
-        weights = labels.clamp(min=_SPARSE_WEIGHT if example.source in _SPARSE else 1)
+        weights = labels.clamp(min=_SPARSE_WEIGHT if example.source in SPARSE else 1)
         return Photo(
             boxes,
             torch.tensor([self.labels[name] for name in names]),

@@ -1,6 +1,6 @@
 """The photo model: the parts of the paper joined by eq. 12, 20 and 21."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from relviz.analysis import Analysis
 from relviz.errors import RelvizError
 from relviz.language.knowledge import SOURCES, KnowledgeGraph
 from relviz.language.phrases import Phrase, parse
+from relviz.language.places import MIRRORED
 from relviz.language.words import Words
 from relviz.models.base import ModelConfig, RelationModel
 from relviz.models.geometry import mirror, normalise
@@ -34,17 +35,23 @@ _STATED = 7.0
 
 
 class PhotoConfig(ModelConfig):
-    """`alpha` and `beta` weigh fusion and knowledge (eq. 21). `graph_sources` are those that the model reads."""
+    """`alpha` and `beta` weigh fusion and knowledge (eq. 21). `graph_sources` are those that the model reads.
+
+    With `context`, the predicate branches see a pair's neighbours, as the proposal network always does. With
+    `pixels` they read CLIP features, but without `pixels_for_places` only to score verbs: a model whose only photos
+    were labelled with verbs would otherwise take any pixels to mean that no place relation holds.
+    """
 
     width: PositiveInt = 96
     heads: PositiveInt = 2
     layers: NonNegativeInt = 1
     side_width: PositiveInt = 48
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(0.3, ge=0, lt=1)
     alpha: float = Field(0.5, ge=0)
     beta: float = Field(0.5, ge=0)
     context: bool = True
     pixels: bool = False
+    pixels_for_places: bool = False
     graph_sources: tuple[str, ...] = SOURCES
 
     @model_validator(mode="after")
@@ -77,7 +84,7 @@ class PhotoModel(RelationModel):
         self.vocabulary = [parse(text) for text in config.vocabulary]
         self.lexicon = lexicon(config.vocabulary)
         text, width, side = config.embedding_width, config.width, config.side_width
-        self.proposal = PairProposal(text, side, config.heads, config.context)
+        self.proposal = PairProposal(text, side, config.heads)
         self.embedding = FeatureEmbedding(text, width, text * config.pixels, side * config.context)
         self.fusion = Fusion(len(self.lexicon), text, width, config.heads, config.layers)
         self.reasoning = Reasoning(len(self.vocabulary), text, width, side, config.dropout)
@@ -123,14 +130,20 @@ class PhotoModel(RelationModel):
         needed = {p.text: p for p in (*phrases, *(p for parts in groups for part in parts for p in part))}
         columns = {text: column for column, text in enumerate(needed)}
         branches = self._named(analysis, views, ends, list(needed.values()), words, graph)
-        named = self.mix(**branches)[:, [columns[phrase.text] for phrase in phrases]]
+        if self.config.pixels and not self.config.pixels_for_places:
+            blind = self._named(analysis.blanked(), views, ends, list(needed.values()), words, graph)
+            verbs = torch.tensor([bool(phrase.verb) for phrase in needed.values()])
+            branches = {name: values.where(verbs, blind[name]) for name, values in branches.items()}
+        named = self.mix(branches)[:, [columns[phrase.text] for phrase in phrases]]
         holding = self._holding(torch.stack(list(branches.values())), columns, groups)
         parts = dict(zip(branches, holding, strict=True))
+        # Left and right hold between any two objects, related or not.
+        proposal = torch.where(torch.tensor([phrase.place in MIRRORED for phrase in phrases]), 1.0, proposal)
         sure = detected[*ends.T][:, None]
         values = {
-            "score": self.mix(**parts) * proposal * sure,
+            "score": self.mix(parts) * proposal * sure,
             "named": named * chance * sure,
-            "proposal": proposal.expand_as(named),
+            "proposal": proposal,
             **parts,
         }
         arrays, ids = {name: value.numpy() for name, value in values.items()}, [track.id for track in analysis.tracks]
@@ -139,10 +152,10 @@ class PhotoModel(RelationModel):
             for row, (one, other) in enumerate(ends.tolist())
         ]
 
-    def mix(self, fusion: Tensor, knowledge: Tensor | None = None) -> Tensor:
-        """The two branches' probabilities, weighed as in eq. 21."""
-        share = self.config.beta / (self.config.alpha + self.config.beta)
-        return fusion if knowledge is None else fusion.lerp(knowledge, share)
+    def mix(self, branches: Mapping[str, Tensor]) -> Tensor:
+        """The mean of the "fusion" and "knowledge" values that are there, weighed by alpha and beta as in eq. 21."""
+        weights = torch.tensor([self.config.alpha if name == "fusion" else self.config.beta for name in branches])
+        return torch.stack(list(branches.values()), dim=-1) @ (weights / weights.sum())
 
     def centred(self, crops: Tensor) -> Tensor:
         """What the embedding reads of `crops` (Q, 3, D). A missing crop, all zeros, reads as the mean one."""
@@ -169,17 +182,29 @@ class PhotoModel(RelationModel):
         pixels = self.centred(pair_crops(analysis, ends, self.config.embedding_width)) if sees else None
         regions = [self.embedding(view, ends, pixels) for view in views]
         wordings = (phrases, [phrase.mirrored() for phrase in phrases])
-        fused = []
-        for tokens, wording in zip(regions, wordings, strict=True):
-            spelling = spell([phrase.text for phrase in wording], self.lexicon)
-            fused.append(self.fusion(tokens, views[0].labels, ends, spelling, embed(words, spelling.new)).exp())
-        branches = {"fusion": (fused[0] + fused[1]) / 2}
-        if graph is None or not self.config.beta:
-            return branches
+        branches = {}
+        if self.config.alpha:
+            spellings = [spell([phrase.text for phrase in wording], self.lexicon) for wording in wordings]
+            branches["fusion"] = [
+                self.fusion(tokens, views[0].labels, ends, spelling, embed(words, spelling.new)).exp()
+                for tokens, spelling in zip(regions, spellings, strict=True)
+            ]
+        if self.config.beta and graph:
+            labels = [(analysis.tracks[one].label, analysis.tracks[other].label) for one, other in ends.tolist()]
+            branches["knowledge"] = self._reasoned(regions, wordings, labels, words, graph)
+        return {name: (plain + mirrored) / 2 for name, (plain, mirrored) in branches.items()}
 
+    def _reasoned(
+        self,
+        regions: Sequence[Tensor],
+        wordings: Sequence[Sequence[Phrase]],
+        labels: Sequence[tuple[str, str]],
+        words: Words,
+        graph: KnowledgeGraph,
+    ) -> list[Tensor]:
+        """Eq. 20 for each view's regions and wording of the phrases."""
         every = {phrase.text: phrase for phrase in (*self.vocabulary, *wordings[0], *wordings[1])}
         columns = {text: column for column, text in enumerate(every)}
-        labels = [(analysis.tracks[one].label, analysis.tracks[other].label) for one, other in ends.tolist()]
         evidence = graph.only(self.config.graph_sources).evidence(labels, list(every.values()), words)
         subgraph, new = Subgraph.of(evidence), embed(words, list(every)[len(self.vocabulary) :])
         reasoned = []
@@ -187,7 +212,7 @@ class PhotoModel(RelationModel):
             chances = open_log_softmax(self.reasoning(tokens, subgraph, new), len(self.vocabulary)).exp()
             chances = torch.sigmoid(chances.logit() + _STATED * torch.from_numpy(evidence.stated).float())
             reasoned.append(chances[:, [columns[phrase.text] for phrase in wording]])
-        return branches | {"knowledge": (reasoned[0] + reasoned[1]) / 2}
+        return reasoned
 
     def _holding(self, named: Tensor, columns: dict[str, int], groups: Sequence[list[list[Phrase]]]) -> Tensor:
         """From (..., columns) probabilities of being named to (..., P) of holding, through each phrase's stand-ins."""
@@ -200,7 +225,8 @@ class PhotoModel(RelationModel):
                 instances, typical = np.array([known.get(phrase.text, rare) for phrase in part]).T
                 weights[side, [columns[phrase.text] for phrase in part], column] = instances / instances.sum() / typical
         first, last = torch.from_numpy(weights)
-        return torch.minimum(holds(named @ first), holds(named @ last))
+        # Boxes say less of a verb than of the place after it, so there the verb has the weaker veto.
+        return torch.minimum(holds(named @ first).sqrt(), holds(named @ last))
 
 
 def embed(words: Words, texts: Sequence[str]) -> Tensor:

@@ -13,9 +13,9 @@ from relviz.scene import Array
 class PairProposal(nn.Module):
     """It has a narrow embedding of its own and reads no pixels, since it chooses the pairs that get crops."""
 
-    def __init__(self, text_width: int, width: int, heads: int, context: bool) -> None:
+    def __init__(self, text_width: int, width: int, heads: int) -> None:
         super().__init__()
-        self.embedding = FeatureEmbedding(text_width, width, context_width=width if context else 0)
+        self.embedding = FeatureEmbedding(text_width, width, context_width=width)
         self.attention = Attention(width, heads)
         self.norm = nn.LayerNorm(width)
         self.rating = mlp(3 * width, 2 * width, width, 1)
