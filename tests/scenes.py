@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image
 
+from relviz.files import ASSETS
 from relviz.media import write_video
 from relviz.scene import Fact, Media, PairTrace, Relation, SceneGraph, Track
 
@@ -69,4 +70,11 @@ def grey_media(scene, folder):
         Image.fromarray(frame).save(path)
     else:
         write_video(path, [(time, frame) for time in TIMES], fps=scene.media.fps)
+    return path
+
+
+def real_clip(path):
+    """A two-second pan over the example photo of two dogs."""
+    photo = np.asarray(Image.open(ASSETS / "two_dogs.jpg").resize((680, 480)))
+    write_video(path, [(step / 10, photo[:, 2 * step : 2 * step + 640].copy()) for step in range(20)], fps=10)
     return path

@@ -1,5 +1,6 @@
 """What a page can ask of the server for its visit. Each job redoes only what its question changes."""
 
+import re
 import tempfile
 import uuid
 from dataclasses import replace
@@ -29,8 +30,8 @@ class Question(BaseModel):
     knowledge: bool = True
     predicates: str | None = None
     objects: str | None = None
-    start: float | None = None
-    end: float | None = None
+    start: str | None = None
+    end: str | None = None
     checkpoint: str = DEFAULT_CHECKPOINT
 
 
@@ -87,6 +88,17 @@ def prepare(engine: Engine, visit: Visit, download: Download) -> Path:
         return path
 
 
+def seconds(typed: str | None) -> float | None:
+    """A time typed as "90", "1,5 s", "1:30" or "1:02:03.5", or None for nothing."""
+    text = (typed or "").strip()
+    if not text:
+        return None
+    match = re.fullmatch(r"((?:\d{1,6}:){0,2}(?:\d{1,6}|\d{0,6}[.,]\d+)) ?s?", text)
+    if not match:
+        raise RelvizError(f"“{text[:40]}” is not a time: type seconds, such as 90, or minutes and seconds, as 1:30.")
+    return sum(float(part) * 60**power for power, part in enumerate(match[1].replace(",", ".").split(":")[::-1]))
+
+
 def safe_name(name: str) -> str:
     """`name` as one step of a path, short enough for any file system."""
     name = "".join("_" if letter in "/\\:" or letter < " " else letter for letter in name)
@@ -132,7 +144,7 @@ def _analysis(engine: Engine, visit: Visit, question: Question, progress: Progre
     source = visit.source or visit.attachment
     if source is None:
         raise Expired
-    objects, trim = split_list(question.objects), (question.start or None, question.end or None)
+    objects, trim = split_list(question.objects), (seconds(question.start), seconds(question.end))
     if visit.analysis and visit.analysed_with == (objects, trim):
         return visit.analysis
     # A file that is no media is refused here, before it waits for the models or in the queue.

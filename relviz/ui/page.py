@@ -15,7 +15,7 @@ from relviz.ui.visits import Visits
 THEME = gr.themes.Base(
     primary_hue="indigo",
     neutral_hue="slate",
-    font=[gr.themes.LocalFont("IBM Plex Sans"), gr.themes.Font("system-ui"), gr.themes.Font("sans-serif")],
+    font=[gr.themes.LocalFont("IBM Plex Sans", (400, 700)), gr.themes.Font("system-ui"), gr.themes.Font("sans-serif")],
     font_mono=[gr.themes.Font("ui-monospace"), gr.themes.Font("monospace")],
 )
 
@@ -27,9 +27,7 @@ _HEAD = (
 
 
 def build(engine: Engine, visits: Visits) -> gr.Blocks:
-    def explore(
-        asked: str, predicates: str, objects: str, start: float | None, end: float | None, checkpoint: str
-    ) -> str:
+    def explore(asked: str, predicates: str, objects: str, start: str, end: str, checkpoint: str) -> str:
         form = {"predicates": predicates, "objects": objects, "start": start, "end": end, "checkpoint": checkpoint}
         question = jobs.Question.model_validate_json(asked).model_copy(update=form)
         visit = None
@@ -57,13 +55,13 @@ def build(engine: Engine, visits: Visits) -> gr.Blocks:
                     max_lines=6,
                 )
                 find = gr.Button("Find relations", variant="primary", elem_id="rv-find")
-                with gr.Accordion("More options", open=False):
+                with gr.Accordion("More options", open=False, elem_id="rv-options"):
                     objects = gr.Textbox(
                         label="Your own object names", placeholder="kettle, mug", info="Given to the boxes that fit."
                     )
                     with gr.Row():
-                        start = gr.Number(label="Start (s)", placeholder="0", min_width=80)
-                        end = gr.Number(label="End (s)", placeholder="the end", min_width=80)
+                        start = gr.Textbox(label="Start", placeholder="0:00", min_width=80)
+                        end = gr.Textbox(label="End", placeholder="the end", min_width=80)
                     checkpoint = gr.Dropdown(engine.checkpoints, label="Checkpoint", filterable=False)
             with gr.Column(elem_id="rv-result", min_width=320):
                 _part("result")

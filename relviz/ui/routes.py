@@ -19,7 +19,7 @@ from starlette.requests import ClientDisconnect
 from relviz import DEFAULT_MIN_SCORE
 from relviz.errors import RelvizError
 from relviz.files import replacing
-from relviz.limits import MAX_FILE_BYTES, MAX_TRACKS_FILE_BYTES
+from relviz.limits import MAX_FILE_BYTES, MAX_TEXT_BYTES
 from relviz.media import SUFFIXES, Photo, open_media
 from relviz.ui import jobs
 from relviz.ui.engine import Engine, sentence
@@ -29,7 +29,7 @@ from relviz.views import explorer, heatmap
 STATIC = Path(__file__).parent / "static"
 LOGO = STATIC / "logo.svg"
 _LIBRARIES = {"vis.js": explorer.VIS, "plotly.js": explorer.PLOTLY}
-_LARGEST = {"source": MAX_FILE_BYTES, "attachment": MAX_TRACKS_FILE_BYTES}
+_LARGEST = {"source": MAX_FILE_BYTES, "attachment": MAX_TEXT_BYTES}
 _PRIVATE = {"Cache-Control": "private, no-store", "X-Content-Type-Options": "nosniff"}
 
 
@@ -106,7 +106,7 @@ def routes(engine: Engine, visits: Visits, examples: Sequence[Path]) -> APIRoute
         if getattr(visit, role) or visit.scene:
             raise RelvizError("This visit has its files already.")
         largest = _LARGEST[role]
-        too_large = RelvizError(f"{name} is over the limit of {largest / 1e9:g} GB.")
+        too_large = RelvizError(f"{name} is over the limit of {largest / 1e9:.2g} GB.")
         if int(request.headers.get("content-length", 0)) > largest:
             raise too_large
         path, size = visit.folder / role / jobs.safe_name(name), 0

@@ -24,7 +24,19 @@ from relviz.views import style
 from relviz.views.graph import network
 
 _STATIC = Path(__file__).parent / "static"
-_SCRIPTS = ("dom", "model", "player", "overlay", "graph", "timeline", "heatmaps", "panels", "toolbar", "explorer")
+_SCRIPTS = (
+    "dom",
+    "model",
+    "player",
+    "overlay",
+    "layout",
+    "graph",
+    "timeline",
+    "heatmaps",
+    "panels",
+    "toolbar",
+    "explorer",
+)
 
 STYLESHEET = _STATIC / "explorer.css"
 VIS = Path(str(files("pyvis") / "lib" / "vis-9.1.2" / "vis-network.min.js"))
@@ -82,6 +94,7 @@ def view(scene: SceneGraph, thumbnails: Mapping[int, bytes]) -> dict[str, Any]:
             "ink": style.INK,
             "arrows": style.MAX_ARROWS,
             "predicatesPerArrow": style.MAX_PREDICATES_PER_ARROW,
+            "crowd": style.CROWD,
             "trail": style.TRAIL_SECONDS,
             "novel": style.NOVEL_MARK,
         },

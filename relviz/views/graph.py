@@ -9,12 +9,11 @@ from relviz.scene import SceneGraph
 from relviz.views import style
 
 _OPTIONS = {
-    "layout": {"randomSeed": 7},
-    "nodes": {"size": 30, "borderWidth": 7, "borderWidthSelected": 7, "font": {"size": 15}},
+    "nodes": {"size": 30, "borderWidth": 7, "borderWidthSelected": 7},
     "edges": {
         "arrows": {"to": {"enabled": True, "scaleFactor": 0.8}},
         "arrowStrikethrough": False,
-        "font": {"size": 14, "align": "horizontal", "strokeWidth": 0},
+        "font": {"align": "horizontal", "strokeWidth": 0},
         "smooth": {"type": "curvedCW", "roundness": 0.22},
         "chosen": False,
     },

@@ -14,6 +14,7 @@ from relviz.scene import Array, PairTrace, SceneGraph
 
 MAX_PAIRS = 150
 MAX_COLUMNS = 16
+MAX_PAIR_PREDICATES = 8
 
 _PROBABILITY = "Probability"
 _COSINE = "Cosine similarity"
@@ -63,7 +64,7 @@ def overview(scene: SceneGraph) -> list[go.Figure]:
     traces = sorted(_traces(scene), key=lambda trace: -_at_best(trace, "score").max())[:MAX_PAIRS]
     if not traces:
         return []
-    columns = _columns(traces)
+    columns = _columns(traces, MAX_COLUMNS)
     keys = set().union(*(trace.values for trace in traces))
     grids = {key: np.array([_at_best(trace, key)[columns] for trace in traces]) for key in keys}
     if {"dynamic", "static"} <= keys:
@@ -83,7 +84,9 @@ def overview(scene: SceneGraph) -> list[go.Figure]:
                 hovertemplate="%{y}<br>%{x}: %{z:.3f}<extra></extra>",
                 **_scale(layer.unit, np.array(together or grids[key])),
             )
-            figure = _figure([cells], layer.title, layer.caption + moment + _omitted(scene), "category", "category")
+            figure = _figure(
+                [cells], layer.title, layer.caption + moment + _omitted(scene, columns), "category", "category"
+            )
             figure.layout.meta = {
                 **figure.layout.meta,
                 "pairs": [[int(trace.subject), int(trace.object)] for trace in traces],
@@ -98,7 +101,7 @@ def pair_figures(scene: SceneGraph, subject: int, target: int) -> list[go.Figure
     trace = next((trace for trace in _traces(scene) if (trace.subject, trace.object) == (subject, target)), None)
     if trace is None:
         return []
-    columns = _columns([trace])
+    columns = _columns([trace], MAX_PAIR_PREDICATES)
     predicates = _ticks(scene.predicates[column] for column in columns)
     figures = []
     if scene.media.kind == "video":
@@ -114,7 +117,7 @@ def pair_figures(scene: SceneGraph, subject: int, target: int) -> list[go.Figure
             **_scale(_PROBABILITY, grid),
         )
         caption = "The score in each window, before merging. Click to go there."
-        figures.append(_figure([cells], "Predicates by time", caption + _omitted(scene), "linear", "category"))
+        figures.append(_figure([cells], "Predicates by time", caption + _omitted(scene, columns), "linear", "category"))
         figures[-1].layout.xaxis.title = "Seconds"
 
     for names, title, unit, caption in (
@@ -127,7 +130,7 @@ def pair_figures(scene: SceneGraph, subject: int, target: int) -> list[go.Figure
             if key in trace.values
         ]
         if bars:
-            figures.append(_figure(bars, title, caption + _omitted(scene), "linear", "category"))
+            figures.append(_figure(bars, title, caption + _omitted(scene, columns), "linear", "category"))
             figures[-1].layout.xaxis.title = unit
     return figures
 
@@ -155,14 +158,14 @@ def _at_best(trace: PairTrace, key: str) -> Array:
     return trace.values[key][np.nan_to_num(scores).argmax(axis=0), np.arange(scores.shape[1])]
 
 
-def _columns(traces: Sequence[PairTrace]) -> Array:
+def _columns(traces: Sequence[PairTrace], count: int) -> Array:
     best = np.nan_to_num([_at_best(trace, "score") for trace in traces]).max(axis=0)
-    return np.argsort(-best, kind="stable")[:MAX_COLUMNS]
+    return np.argsort(-best, kind="stable")[:count]
 
 
-def _omitted(scene: SceneGraph) -> str:
+def _omitted(scene: SceneGraph, columns: Array) -> str:
     total = len(scene.predicates)
-    return f" These are the best {MAX_COLUMNS} of {total} predicates." if total > MAX_COLUMNS else ""
+    return f" These are the best {len(columns)} of {total} predicates." if total > len(columns) else ""
 
 
 def _pair_name(scene: SceneGraph, trace: PairTrace) -> str:
@@ -201,7 +204,13 @@ def _figure(data: list[Any], title: str, caption: str, x_type: str, y_type: str)
         "template": {},
         "meta": {"title": title, "caption": caption},
         "xaxis": {"type": x_type, "automargin": True, "showgrid": False},
-        "yaxis": {"type": y_type, "automargin": True, "showgrid": False, "autorange": "reversed"},
+        "yaxis": {
+            "type": y_type,
+            "automargin": True,
+            "showgrid": False,
+            "autorange": "reversed",
+            "ticklabelstandoff": 4,
+        },
         "legend": {"orientation": "h", "y": 1.0, "yanchor": "bottom"},
     }
     return go.Figure(data, layout)

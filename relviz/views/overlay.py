@@ -58,7 +58,8 @@ class Painter:
             corners = curves[pair][[6, 4, 8]] - (label.width / 2, label.height / 2)
             shifts = (0, -label.height, label.height, -2 * label.height, 2 * label.height)
             board.place(pair, label, [(x, y + shift) for shift in shifts for x, y in corners.tolist()])
-        for track_id in sorted(trails, key=lambda track_id: track_id not in related):
+        named = related if related and len(trails) > style.CROWD else trails
+        for track_id in sorted(named, key=lambda track_id: (track_id not in related, track_id)):
             label = self._label((self._scene.names[track_id],), round(size * 0.85), style.INK, style.colour(track_id))
             x1, y1, x2, y2 = trails[track_id][0].tolist()
             rows = (y1 - label.height, y1, y2 - label.height)

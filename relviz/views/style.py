@@ -9,6 +9,7 @@ INK = "#0f172a"
 
 MAX_ARROWS = 6
 MAX_PREDICATES_PER_ARROW = 2
+CROWD = 8  # With more objects than this in view, only those with an arrow are named.
 TRAIL_SECONDS = 0.8
 NOVEL_MARK = "✦"
 

@@ -5,9 +5,10 @@ import gradio.utils
 import pytest
 
 from relviz.files import ASSETS
-from relviz.media import media_files, playable
+from relviz.media import media_files
 from relviz.ui.engine import Engine
 from relviz.ui.server import serving
+from tests.scenes import real_clip
 
 
 @pytest.fixture(scope="package")
@@ -17,8 +18,9 @@ def app(detector, tmp_path_factory):
 
     class Counting(Engine):
         def analyze(self, source, *arguments, **options):
+            analysis = super().analyze(source, *arguments, **options)
             analysed.append(Path(source).name)
-            return super().analyze(source, *arguments, **options)
+            return analysis
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RELVIZ_STUDIES", str(tmp_path_factory.mktemp("studies")))
@@ -31,7 +33,4 @@ def app(detector, tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def clip(tmp_path_factory):
-    """Two seconds of the example clip."""
-    path = tmp_path_factory.mktemp("clip") / "my café clip.mp4"
-    playable(ASSETS / "holding_a_box.mp4", path, end=2.0)
-    return path
+    return real_clip(tmp_path_factory.mktemp("clip") / "my café clip.mp4")

@@ -65,12 +65,12 @@ def download(page, label, folder):
 
 def test_a_clip_plays_is_scored_again_without_analysis_and_is_exported_and_reopened(app, visit, clip, tmp_path):
     with visit() as page:
-        page.get_by_label("Relations to look for").fill("holding; riding")
+        page.get_by_label("Relations to look for").fill("Guarding; riding")
         with answered(page):
             drop(page, clip)
         page.wait_for_function("document.querySelector('video').currentTime > 0.2")
         page.get_by_label("Threshold").fill("0")
-        assert {predicate for _, predicate, _ in shown_triplets(page)} == {"holding", "riding"}
+        assert {predicate for _, predicate, _ in shown_triplets(page)} == {"Guarding", "riding"}
 
         source = page.locator("video").get_attribute("src")
         with answered(page):
@@ -166,8 +166,8 @@ def test_a_waiting_job_can_be_cancelled_and_then_trimmed(app, visit, clip):
                 page.get_by_role("button", name="Cancel").click()
             expect(status(page)).to_contain_text("Cancelled")
         page.get_by_role("button", name="More options").click()
-        page.get_by_label("Start (s)").fill("1")
-        page.get_by_label("End (s)").fill("1.5")
+        page.get_by_label("Start", exact=True).fill("1")
+        page.get_by_label("End", exact=True).fill("0:01,5")
         with answered(page):
             ask(page, "holding")
         assert len(app.analysed) == analyses + 1

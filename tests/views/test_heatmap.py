@@ -5,7 +5,7 @@ import pytest
 
 from relviz.files import ASSETS
 from relviz.views import heatmap
-from tests.scenes import photo_scene, traces, video_scene
+from tests.scenes import photo_scene, real_clip, traces, video_scene
 
 KEYS = {
     "Score": "score",
@@ -46,13 +46,13 @@ def check_overview(scene):
 @pytest.mark.parametrize(
     ("name", "titles"),
     [
-        ("holding_a_box.mp4", {"Score", "DRP prompts", "Static CLIP prompts", "DRP − static"}),
+        ("clip.mp4", {"Score", "DRP prompts", "Static CLIP prompts", "DRP − static"}),
         ("coffee.jpg", {"Score", "Proposal", "Fusion", "Knowledge"}),
     ],
 )
-def test_cells_are_what_the_real_model_computed(detector, name, titles):
-    trim = {"end": 2.0} if name.endswith(".mp4") else {}
-    scene = detector.score(detector.analyze(ASSETS / name, **trim), ["holding", "next to", "on"], min_score=0)
+def test_cells_are_what_the_real_model_computed(detector, name, titles, tmp_path):
+    source = real_clip(tmp_path / name) if name.endswith(".mp4") else ASSETS / name
+    scene = detector.score(detector.analyze(source), ["holding", "next to", "on"], min_score=0)
     figures = check_overview(scene)
     assert titles <= figures.keys()
     meta, best = figures["Score"].layout.meta, scene.relations[0]

@@ -14,7 +14,7 @@ async function call(path, body) {
 /** Send a file. Only XMLHttpRequest tells how far it has got. */
 function upload(token, role, file, onprogress, signal) {
   const largest = settings.largest[role];
-  if (file.size > largest) throw new Error(`${file.name} is over the limit of ${largest / 1e9} GB.`);
+  if (file.size > largest) throw new Error(`${file.name} is over the limit of ${Number((largest / 1e9).toPrecision(2))} GB.`);
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open("PUT", `relviz/visits/${token}/files/${role}?name=${encodeURIComponent(file.name)}`);

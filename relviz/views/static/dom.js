@@ -30,6 +30,12 @@ const ICONS = {
 const icon = (name) => h("svg.rv-icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: ICONS[name] }));
 const iconButton = (name, label, onclick) => h("button.rv-plain", { title: label, "aria-label": label, onclick }, icon(name));
 
+/** A button that puts `element` on the whole screen and back, where the browser allows that. */
+function enlarger(element) {
+  const toggle = () => (document.fullscreenElement ? document.exitFullscreen() : element.requestFullscreen());
+  return document.fullscreenEnabled && iconButton("expand", "Full screen", toggle);
+}
+
 const FONT = '"IBM Plex Sans", system-ui, sans-serif'; // The app serves the first, and a report does without it.
 
 const percent = (score) => (score > 0 && score < 0.005 ? "<1%" : `${Math.round(score * 100)}%`);

@@ -1,35 +1,7 @@
 // The pyvis network (graph.py), drawn by vis-network. The edges of one pair are bundled, so that labels stay readable.
 
 const BUNDLED = 3;
-const MOST_PAIRS = 30;
-
-/** Positions by id: each connected group on a ring with its busiest object in the middle, and the groups in rows. */
-function arrange(pairs, aspect) {
-  const near = new Map();
-  for (const [one, other] of pairs.flatMap((pair) => [pair, pair.toReversed()])) near.set(one, (near.get(one) ?? new Set()).add(other));
-  const placed = new Set();
-  const gather = (id) => (placed.has(id) ? [] : (placed.add(id), [id, ...[...near.get(id)].flatMap(gather)]));
-  const groups = [...near.keys()].map(gather).filter((ids) => ids.length).map((ids) => {
-    const busiest = ids.reduce((best, id) => (near.get(id).size > near.get(best).size ? id : best));
-    const ring = ids.length > 4 && near.get(busiest).size > 2 ? ids.filter((id) => id !== busiest) : ids;
-    const radius = ring === ids ? Math.max(115, 36 * ring.length) : Math.max(190, 24 * ring.length);
-    const first = ring.length === 2 ? Math.PI : ring.length === 4 ? -0.75 * Math.PI : -Math.PI / 2;
-    const points = ids.map((id) => {
-      const angle = first + (2 * Math.PI * ring.indexOf(id)) / ring.length;
-      return ring.includes(id) ? [id, 1.1 * radius * Math.cos(angle), radius * Math.sin(angle)] : [id, 0, 0];
-    });
-    return { points, width: 2.2 * radius + 110, height: ring.length === 2 ? 130 : 2 * radius + 110 };
-  });
-  const rowWidth = Math.sqrt(aspect * groups.reduce((sum, { width, height }) => sum + width * height, 0)) * 1.2;
-  const positions = new Map();
-  let [left, top, bottom] = [0, 0, 0];
-  for (const { points, width, height } of groups) {
-    if (left && left + width > rowWidth) [left, top] = [0, bottom];
-    for (const [id, x, y] of points) positions.set(id, { x: left + width / 2 + x, y: top + height / 2 + y });
-    [left, bottom] = [left + width, Math.max(bottom, top + height)];
-  }
-  return positions;
-}
+const PIXELS_PER_PAIR = 11000;
 
 class Graph {
   constructor(model, player, settings, signal) {
@@ -41,8 +13,8 @@ class Graph {
       this.draw();
     };
     const modes = model.isVideo && segments(["Whole clip", "Playhead"], Number(settings.follow), follow);
-    const head = h("header", {}, h("h2", {}, "Scene graph"), modes, iconButton("expand", "Fit the graph", () => this.fit()));
-    this.element = h("section.rv-card.rv-graph", {}, head, this.canvas, this.legend);
+    this.element = h("section.rv-card.rv-graph");
+    fill(this.element, h("header", {}, h("h2", {}, "Scene graph"), modes, enlarger(this.element)), this.canvas, this.legend);
 
     this.network = new vis.Network(this.canvas, { nodes: this.nodes, edges: this.edges }, model.view.graph.options);
     this.network.on("click", ({ nodes, edges }) => {
@@ -51,48 +23,49 @@ class Graph {
       model.selectRelation(relation);
       if (!holds(relation, player.time)) player.visit(relation);
     });
-    this.network.on("resize", () => this.fit());
+    const resizing = new ResizeObserver(() => this.draw());
+    resizing.observe(this.canvas);
     model.on("filter select theme", () => this.draw());
     player.addEventListener("time", () => settings.follow && this.draw(), { signal });
-    signal.addEventListener("abort", () => this.network.destroy());
-  }
-
-  fit() {
-    const points = Object.values(this.network.getPositions());
-    if (!points.length || !this.canvas.clientWidth) return;
-    const [[left, right], [top, bottom]] = ["x", "y"].map((axis) => [Math.min, Math.max].map((end) => end(...points.map((point) => point[axis]))));
-    const scale = Math.min(1.15, this.canvas.clientWidth / (right - left + 120), this.canvas.clientHeight / (bottom - top + 110));
-    this.network.moveTo({ position: { x: (left + right) / 2, y: (top + bottom) / 2 + 10 }, scale });
+    signal.addEventListener("abort", () => (resizing.disconnect(), this.network.destroy()));
   }
 
   draw() {
     const { model } = this;
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    if (!width) return;
+    const room = clamp(Math.round((width * height) / PIXELS_PER_PAIR), 8, 60);
     const following = model.isVideo && this.settings.follow;
     const now = following ? model.shown.filter((relation) => holds(relation, this.player.time)) : model.shown;
     const pairs = [...Map.groupBy(now, pairOf)];
-    this.bundles = new Map(pairs.slice(0, MOST_PAIRS));
+    const left = pairs.slice(room).some(([, [best]]) => model.isSelected(best));
+    if (left) pairs.sort(([, [one]], [, [other]]) => model.isSelected(other) - model.isSelected(one));
+    this.bundles = new Map(pairs.slice(0, room));
     // While they are few, all of the clip's objects keep their places, so that playing moves nothing.
     const ofClip = [...Map.groupBy(model.shown, pairOf).values()];
-    const ends = (ofClip.length > MOST_PAIRS ? [...this.bundles.values()] : ofClip).map(([one]) => [one.subject, one.object]);
+    const ends = (ofClip.length > room ? [...this.bundles.values()] : ofClip).map(([one]) => [one.subject, one.object]);
     const [ink, paper] = [themed(this.element, "text"), themed(this.element, "card")];
-    const state = JSON.stringify([ends, now.map(({ index }) => index), model.selection, ink]);
+    const state = JSON.stringify([ends, now.map(({ index }) => index), model.selection, ink, width, height]);
     if (state === this.state) return;
     this.state = state;
 
     const lit = (relation) => !model.selection || model.isSelected(relation);
     const bright = new Set(now.filter(lit).flatMap(({ subject, object }) => [subject, object]));
-    const positions = arrange(ends, this.canvas.clientWidth / this.canvas.clientHeight || 1);
-    const moved = positions.size !== this.nodes.length || [...positions.keys()].some((id) => !this.nodes.get(id));
-    const face = FONT;
+    const ids = new Set(ends.flat());
+    const scale = clamp(Math.sqrt((width * height) / ids.size) / 180, 0.5, 1.1);
+    const layout = JSON.stringify([[...ids].sort(), width, height]);
+    const moved = layout !== this.layout && arrange(ends, (width - 100) / scale, (height - 30) / scale - 80);
+    this.layout = layout;
+    const text = { face: FONT, size: Math.max(13.5, 11 / scale), background: paper };
     this.edges.clear();
     if (moved) this.nodes.clear();
     this.nodes.update(
-      model.view.graph.nodes.filter(({ id }) => positions.has(id)).map((node) => ({
+      model.view.graph.nodes.filter(({ id }) => ids.has(id)).map((node) => ({
         ...node,
-        ...(moved && positions.get(node.id)),
+        ...(moved && moved.get(node.id)),
         color: { border: node.color, background: node.color, highlight: node.color },
         opacity: bright.has(node.id) ? 1 : DIMMED,
-        font: { face, color: bright.has(node.id) ? ink : `${ink}55`, background: paper },
+        font: { ...text, color: bright.has(node.id) ? ink : `${ink}55` },
       })),
     );
     this.edges.add(
@@ -102,13 +75,16 @@ class Graph {
         const lines = labels.length > BUNDLED ? [...labels.slice(0, BUNDLED - 1), `+${labels.length - BUNDLED + 1} more`] : labels;
         const { arrows, color, ...edge } = edges[0];
         const on = lit(relations[0]);
-        const font = { face, color: on ? ink : `${ink}33`, background: paper };
+        const font = { ...text, color: on ? ink : `${ink}44` };
         return { ...edge, id, label: lines.join("\n"), color: { color, highlight: color, opacity: on ? 1 : DIMMED }, font };
       }),
     );
-    if (moved) this.fit();
+    if (moved) {
+      this.network.redraw(); // It takes the canvas's new size only now.
+      this.network.moveTo({ position: { x: 0, y: 10 / scale }, scale });
+    }
     const key = `Wider is likelier. ${model.style.novel} and dashes mark novel predicates.`;
-    const cut = pairs.length > MOST_PAIRS ? `The best ${MOST_PAIRS} of ${pairs.length} pairs. ` : "";
-    this.legend.textContent = model.shown.length ? cut + key : "No relations to draw.";
+    const cut = pairs.length > room && `${room} of ${pairs.length} pairs. Select an object or enlarge for more.`;
+    this.legend.textContent = cut || (model.shown.length ? key : "No relations to draw.");
   }
 }

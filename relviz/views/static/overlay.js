@@ -88,7 +88,8 @@ class Overlay {
       const selection = { subject: best.subject, object: best.object, relation: best };
       this.label(pairOf(best), all.map((one) => `${one.predicate} ${percent(one.score)}`), look, corners, selection);
     }
-    for (const [id, [x1, y1, x2, y2]] of [...this.boxes].sort(([one], [other]) => related.has(other) - related.has(one))) {
+    const named = [...this.boxes].filter(([id]) => related.has(id) || !arrows.length || this.boxes.size <= model.style.crowd);
+    for (const [id, [x1, y1, x2, y2]] of named.sort(([one], [other]) => related.has(other) - related.has(one))) {
       const { name, colour } = model.tracks.get(id);
       pen.globalAlpha = opacity(id);
       const corners = (width, height) => [y1 - height, y1, y2 - height].flatMap((y) => [[x1, y], [x2 - width, y]]);

@@ -20,7 +20,8 @@ class Player extends EventTarget {
     }
     const picture = this.video ?? (clip && h("img", { src: clip.url, alt: media.name }));
     this.frame = h("div.rv-frame", { style: `--aspect: ${media.width / media.height}` }, picture);
-    this.element = h("section.rv-card.rv-stage", {}, h("div.rv-screen", {}, this.frame), isVideo && this.controls());
+    this.element = h("section.rv-card.rv-stage");
+    fill(this.element, h("div.rv-screen", {}, this.frame), isVideo ? this.controls() : enlarger(this.element));
   }
 
   controls() {
@@ -37,8 +38,7 @@ class Player extends EventTarget {
     this.addEventListener("state", showState);
     showTime();
     showState();
-    const enlarge = () => (document.fullscreenElement ? document.exitFullscreen() : this.element.requestFullscreen());
-    return h("div.rv-transport", {}, button, bar, reading, document.fullscreenEnabled && iconButton("expand", "Full screen", enlarge));
+    return h("div.rv-transport", {}, button, bar, reading, enlarger(this.element));
   }
 
   play(playing) {
