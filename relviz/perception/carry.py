@@ -14,10 +14,10 @@ from relviz.boxes import area, centre, iou, overlap
 from relviz.perception.motion import FLOW_STRIDE, Step
 from relviz.scene import Array
 
-_TEMPLATE = 16  # cells along each side of an object
+_SMALL = 48  # pixels
 _INNER = 0.9  # of the box is in its template, since the rim is background
 _STRIP = 0.2  # of the box moves each of its sides
-_LOST = 0.75
+_LOST = 0.75  # the doubt at which a box no longer shows its object
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,35 +97,58 @@ def _by_flow(steps: Sequence[Step], boxes: Array, backward: bool) -> tuple[Array
 
 
 def _by_template(steps: Sequence[Step], flowed: Array, speed: Array) -> tuple[Array, Array]:
-    """The path (T, 4) of the box `flowed[0]` at its own size, and the mismatch at each step, about 0 to 1."""
+    """The path (T, 4) of the box `flowed[0]` at its own size, and its doubt at each step."""
     size, at = flowed[0, 2:] - flowed[0, :2], centre(flowed[0])
-    cell = _INNER * size / _TEMPLATE
-    level = int(np.clip(np.log2(max(cell.mean(), 1)), 0, 2))
-    reach = int(np.clip(24 / cell.min(), 6, 24))
-    offsets = np.arange(-reach, reach + 1, dtype=np.float32) / 12
-    detour = 0.25 * (offsets[:, None] ** 2 + offsets**2)
-
-    def window(step: Step, middle: Array, cells: int) -> Array:
-        (sx, sy), (x, y) = cell / 2**level, (middle - cell * (cells - 1) / 2) / 2**level - 0.5
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        matrix = np.array([[sx, 0, x], [0, sy, y]])
-        return cv2.warpAffine(step.pyramid[level], matrix, (cells, cells), None, flags, cv2.BORDER_REPLICATE)
-
-    first = template = window(steps[0], at, _TEMPLATE)
-    contrast = (first.std(axis=(0, 1)).mean() + 15) * np.sqrt(first.size)
+    near = _Template(steps[0], at, _INNER * size, cells=16, reach=24, pull=0.25 / 144)
+    far = _Template(steps[0], at, 1.2 * size, cells=8, reach=100, pull=0.1 / 1600) if size.max() < _SMALL else None
     middles, doubts = [at], [0.0]
     for step, flow in zip(steps[1:], np.diff(centre(flowed), axis=0), strict=True):
-        expected = at + 0.7 * speed + 0.3 * flow * (np.abs(flow - speed) < size).all()
-        errors = cv2.matchTemplate(window(step, expected, _TEMPLATE + 2 * reach), template, cv2.TM_SQDIFF)
-        mismatch = cv2.sqrt(np.maximum(errors, 0)) / (60 * np.sqrt(template.size, dtype=np.float32))
-        x, y = cv2.minMaxLoc(mismatch + detour)[2]
-        found = expected + cell * [_valley(errors[y], x) - reach, _valley(errors[:, x], y) - reach]
+        found = near.find(step, at + 0.7 * speed + 0.3 * flow * (np.abs(flow - speed) < size).all())
+        doubt = near.doubt(step, found)
+        if far and doubt > _LOST and min(doubts[-3:]) < _LOST:  # A ball can cross several of its lengths in a frame.
+            other = near.find(step, far.find(step, at))
+            if near.doubt(step, other) < 0.6 * doubt:
+                found, doubt = other, near.doubt(step, other)
         speed, at = found - at, found
-        latest = window(step, at, _TEMPLATE)
-        template = cv2.addWeighted(first, 0.6, latest, 0.4, 0)
+        near.adapt(step, at)
         middles.append(at)
-        doubts.append(cv2.norm(first, latest) / contrast)
+        doubts.append(doubt)
     return np.hstack([middles - size / 2, middles + size / 2]), np.array(doubts)
+
+
+class _Template:
+    """How `size` pixels around `middle` look, in `cells` a side.
+
+    It is sought within about `reach` pixels, and each squared cell of detour costs `pull`.
+    """
+
+    def __init__(self, step: Step, middle: Array, size: Array, cells: int, reach: int, pull: float) -> None:
+        self._cells, self._cell = cells, size / cells
+        self._level = int(np.clip(np.log2(max(self._cell.mean(), 1)), 0, 2))
+        self._reach = int(np.clip(reach / self._cell.min(), 6, 0.3 * reach + 17))
+        offsets = np.arange(-self._reach, self._reach + 1, dtype=np.float32)
+        self._detour = pull * (offsets[:, None] ** 2 + offsets**2)
+        self._first = self._current = self._window(step, middle, cells)
+        self._contrast = (self._first.std(axis=(0, 1)).mean() + 15) * np.sqrt(self._first.size)
+
+    def find(self, step: Step, expected: Array) -> Array:
+        window = self._window(step, expected, self._cells + 2 * self._reach)
+        errors = cv2.matchTemplate(window, self._current, cv2.TM_SQDIFF)
+        x, y = cv2.minMaxLoc(cv2.sqrt(np.maximum(errors, 0)) / (60 * self._first.size**0.5) + self._detour)[2]
+        return expected + self._cell * [_valley(errors[y], x) - self._reach, _valley(errors[:, x], y) - self._reach]
+
+    def doubt(self, step: Step, middle: Array) -> float:
+        """The difference from the first look, in units of that look's own contrast."""
+        return cv2.norm(self._first, self._window(step, middle, self._cells)) / self._contrast
+
+    def adapt(self, step: Step, middle: Array) -> None:
+        self._current = cv2.addWeighted(self._first, 0.6, self._window(step, middle, self._cells), 0.4, 0)
+
+    def _window(self, step: Step, middle: Array, cells: int) -> Array:
+        shrink = 2**self._level
+        (sx, sy), (x, y) = self._cell / shrink, (middle - self._cell * (cells - 1) / 2) / shrink - 0.5
+        matrix, flags = np.array([[sx, 0, x], [0, sy, y]]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(step.pyramid[self._level], matrix, (cells, cells), None, flags, cv2.BORDER_REPLICATE)
 
 
 def _valley(errors: Array, lowest: int) -> float:

@@ -30,7 +30,7 @@ class Prompter:
         """Boxes (B, N, 4) as centres and sides from 0 to 1, probabilities (B, N, L), and the L labels."""
         labels = list({label.lower(): label for label in [*coco_names(), *names]}.values())
         pixels = [
-            self._processor.image_processor(picture, input_data_format="channels_last", return_tensors="pt")
+            self._processor.image_processor(picture.copy(), input_data_format="channels_last", return_tensors="pt")
             for picture in pictures
         ]
         ask = self._ask_owl if self._config.model_type.startswith("owl") else self._ask_dino

@@ -5,22 +5,18 @@ from dataclasses import dataclass
 from itertools import combinations, count
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from relviz.boxes import area, centre, iou, overlap
+from relviz.boxes import iou
 from relviz.limits import MAX_RELATED_OBJECTS
-from relviz.media.pictures import widened
 from relviz.perception.carry import Carried, carry, joined
 from relviz.perception.detections import Detections
+from relviz.perception.matching import FIRM, match, unclaimed
 from relviz.perception.motion import Step
 from relviz.perception.pairs import prominence
-from relviz.perception.tracklet import Tracklet, colours, stitched
+from relviz.perception.tracklet import MEMORY, Tracklet, colours, stitched
 from relviz.scene import Array
 
-_BIRTH = 0.75  # score of a detection that starts a tracklet
-_FIRM = 0.5  # score of one that may be matched far from where it was expected
 _PATIENCE = 2.0  # seconds for which an unseen object is carried on
-_MEMORY = 8.0  # seconds for which it can be recognised again
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +63,10 @@ class Tracker:
         carried = dict(zip(self.active, carry(steps, boxes, speeds), strict=True))
         looks = np.zeros((len(found), 432), np.float32)
         ends = np.reshape([way.paths[:, -1] for way in carried.values()], (-1, 4))
-        useful = (found.scores >= _FIRM) | (iou(found.boxes[:, None], ends) > 0.5).any(axis=1)
+        useful = (found.scores >= FIRM) | (iou(found.boxes[:, None], ends) > 0.5).any(axis=1)
         looks[useful] = colours(steps[-1].picture, found.boxes[useful])
-        matches = self._match(carried, found, looks, times[-1])
-        fresh = self._fresh(found, matches)
+        matches = match(carried, self._lost, found, looks, times[-1])
+        fresh = unclaimed(found, matches)
         divisible = len(steps) > 2 and times[-1] - times[0] > 0.2
         if divisible and self._credit >= 1 and _astray(carried, matches, found, fresh) > 0.5 - 0.08 * self._credit:
             self._credit -= 1
@@ -102,8 +98,6 @@ class Tracker:
                     [],
                     looks[index],
                     0 * found.chances[index],
-                    times[-1],
-                    times[-1],
                     found.boxes[index],
                 )
                 self._resume(tracklet, steps, found.boxes[index])
@@ -114,67 +108,14 @@ class Tracker:
             _count(tracklet, sighting, index, looks[index], times[-1])
         for tracklet in [tracklet for tracklet in self.active if times[-1] - tracklet.seen > _patience(tracklet)]:
             self._retire(tracklet)
-        self._lost = [tracklet for tracklet in self._lost if times[-1] - tracklet.seen < _MEMORY and tracklet.hits > 1]
-
-    def _match(
-        self, carried: dict[Tracklet, Carried], found: Detections, looks: Array, now: float
-    ) -> dict[Tracklet, int]:
-        """Three rounds: firm detections where they were expected, then further off, then doubtful ones right there."""
-        tracklets = [*carried, *self._lost]
-        if not tracklets or not len(found):
-            return {}
-        ends = np.array([carried[one].paths[:, -1] if one in carried else [one.box] * 2 for one in tracklets])
-        exact = iou(ends[:, :, None], found.boxes).max(axis=1)
-        near = iou(widened(ends, 0.2)[:, :, None], widened(found.boxes, 0.2)).max(axis=1)
-        alike = np.array([one.colours for one in tracklets]) @ looks.T
-        votes = np.array([one.chances / max(one.chances.sum(), 1e-9) for one in tracklets])
-        kin = np.sqrt(votes) @ np.sqrt(found.chances / found.chances.sum(axis=1, keepdims=True).clip(1e-9)).T
-        people = np.array([one.labels["person"] > one.labels.total() / 2 for one in tracklets])
-        possible = people[:, None] == (found.labels == "person")
-        unseen = np.array([[now - one.seen] for one in tracklets])
-        active = np.array([[one in carried] for one in tracklets])
-        named = np.array([[bool(one.name)] for one in tracklets])
-        sizes, own = np.sqrt(area(found.boxes)), np.sqrt(area(ends[:, 1]))[:, None]
-        distance = np.linalg.norm(centre(ends)[:, :, None] - centre(found.boxes), axis=-1).min(axis=1)
-        distance /= np.maximum(sizes, own) * (1.5 + 2.5 * np.minimum(unseen, 1))
-        firm = possible & (found.scores >= _FIRM)
-        expected = (near > np.where(kin > 0.5, 0.3, 0.55)) & (alike > 0.75 - 0.5 * exact) & active
-        recognised = (kin > 0.5) & (alike > 0.6 + 0.2 * np.where(active, distance, 1 - exact)) & (distance < 1)
-        recognised &= (np.maximum(sizes / own, own / sizes) < 2.5) & (active | (distance < 0.4))
-        confirmed = (exact > 0.5) & active & (alike > 0.75)
-        confirmed &= named | ((found.scores > 0.05) & ((kin > 0.4) | (exact > 0.7)))
-        proven = np.array([[one.seen - one.born >= 0.4 and one.score > 0.7] for one in tracklets])
-        recent = np.array([[0.15 / (1 + one.missed)] for one in tracklets])
-        there = (firm & expected) * (near + alike + 0.5 * kin + 0.5 * found.scores + recent)
-        elsewhere = (firm & recognised & (found.scores >= _BIRTH)) * (1 + alike - distance + recent)
-        faint = (possible & confirmed) * (exact + 0.2 * found.scores)
-        rounds = (there * proven, elsewhere * proven * (distance < 0.5), there, elsewhere, faint)
-        matches: dict[Tracklet, int] = {}
-        for worth in rounds:
-            taken = found.boxes[list(matches.values())]
-            worth[:, (iou(found.boxes[:, None], taken) > 0.9).any(axis=1)] = 0
-            worth[[tracklet in matches for tracklet in tracklets]] = 0
-            for row, column in zip(*linear_sum_assignment(worth, maximize=True), strict=True):
-                if worth[row, column] > 0:
-                    matches[tracklets[row]] = int(column)
-        return matches
-
-    def _fresh(self, found: Detections, matches: dict[Tracklet, int]) -> list[int]:
-        """The confident detections that are no tracklet's and no part of one, the most prominent first."""
-        taken = found[list(matches.values())]
-        one = found.boxes[:, None]
-        inside = overlap(one, taken.boxes) > 0.75 * np.minimum(area(one), area(taken.boxes))
-        same = found.labels[:, None] == taken.labels
-        repeats = (inside & same & (found.scores[:, None] < 0.97)) | (iou(one, taken.boxes) > np.where(same, 0.6, 0.8))
-        fresh = np.flatnonzero((found.scores >= _BIRTH) & ~repeats.any(axis=1))
-        return sorted(fresh.tolist(), key=lambda index: -prominence(found.boxes[index], found.scores[index]))
+        self._lost = [tracklet for tracklet in self._lost if times[-1] - tracklet.seen < MEMORY and tracklet.hits > 1]
 
     def _make_room(self, new: Detections, matches: dict[Tracklet, int]) -> bool:
         """Whether one more object may be tracked, in place of one that is unseen or far less prominent if need be."""
         if len(self.active) < MAX_RELATED_OBJECTS:
             return True
         ranks = [prominence(one.box, np.array(one.score or 1.0)) * (one in matches) for one in self.active]
-        self.crowded |= min(ranks) > 0
+        self.crowded |= bool(min(ranks) > 0)
         if prominence(new.boxes, new.scores)[0] < 1.5 * min(ranks):
             return False
         self._retire(self.active[int(np.argmin(ranks))])
@@ -228,7 +169,7 @@ def _astray(
 
 def _count(tracklet: Tracklet, sighting: Sighting, index: int, look: Array, now: float) -> None:
     found = sighting.found
-    tracklet.seen, tracklet.hits = now, tracklet.hits + 1
+    tracklet.sightings.append(now)
     tracklet.looked, tracklet.missed = tracklet.looked + 1, 0
     tracklet.chances = tracklet.chances + found.chances[index]
     tracklet.labels[found.labels[index]] += float(found.scores[index])  # type: ignore[assignment]

@@ -10,7 +10,8 @@ from relviz.boxes import area, centre
 from relviz.media.pictures import patch, resized, widened
 from relviz.scene import Array
 
-_HANDOVER = 1.0  # seconds
+MEMORY = 8.0
+"""For how many seconds an unseen object can be recognised again."""
 
 
 def colours(picture: Array, boxes: Array) -> Array:
@@ -28,7 +29,7 @@ class Tracklet:
     """`rows` are settled (time, x1, y1, x2, y2) blocks, and end at the last detection or where the object was lost.
 
     `guessed` are the rows carried since the last detection, of which the first `trusted` still showed the object.
-    `chances` sums the detector's class probabilities over the `hits`. `looked` counts the keyframes at which
+    `chances` sums the detector's class probabilities over its `sightings`. `looked` counts the keyframes at which
     it was in plain view, found or not, and `names` what it was called whenever typed names were given out.
     """
 
@@ -36,13 +37,11 @@ class Tracklet:
     rows: list[Array]
     colours: Array
     chances: Array
-    born: float
-    seen: float
     box: Array
     speed: Array = field(default_factory=lambda: np.zeros(2))
     guessed: Array = field(default_factory=lambda: np.empty((0, 5)))
     trusted: int = 0
-    hits: int = 0
+    sightings: list[float] = field(default_factory=list)
     looked: int = 0
     missed: int = 0
     labels: Counter[str] = field(default_factory=Counter)
@@ -50,6 +49,18 @@ class Tracklet:
     named_score: float = 0.0
     absorbed: list[int] = field(default_factory=list)
     portrait: tuple[float, bytes] = (0.0, b"")
+
+    @property
+    def hits(self) -> int:
+        return len(self.sightings)
+
+    @property
+    def born(self) -> float:
+        return self.sightings[0]
+
+    @property
+    def seen(self) -> float:
+        return self.sightings[-1]
 
     @property
     def label(self) -> str:
@@ -89,10 +100,10 @@ class Tracklet:
     def absorb(self, later: "Tracklet") -> None:
         """Take in a later tracklet of the same object. Where both have rows, each keeps those of its own detections."""
         own, other = np.vstack(self.rows), np.vstack(later.rows)
-        own = own[own[:, 0] <= self.seen]
-        self.rows, self.seen = [own, other[other[:, 0] > self.seen]], later.seen
+        other = other[other[:, 0] > self.seen]
+        self.rows = [own[own[:, 0] < other[0, 0]], other]
         self.colours, self.chances = later.colours, self.chances + later.chances
-        self.hits, self.looked = self.hits + later.hits, self.looked + later.looked
+        self.sightings, self.looked = sorted(self.sightings + later.sightings), self.looked + later.looked
         self.labels, self.names = self.labels + later.labels, self.names + later.names
         self.named_score, self.portrait = max(self.named_score, later.named_score), max(self.portrait, later.portrait)
         self.absorbed += [later.id, *later.absorbed]
@@ -104,11 +115,12 @@ class Tracklet:
 def stitched(tracklets: list[Tracklet]) -> list[Tracklet]:
     """A shot's tracklets, with each joined to the one that took over its object.
 
-    That happens where a detector boxes one object twice: both boxes are followed until the older is starved.
+    An object may come back where it left, and be detected only further on. Or a detector boxes one object twice, and
+    both boxes are followed until the older is starved.
     """
     kept: list[Tracklet] = []
     for later in tracklets:
-        gaps = {earlier: _gap(earlier, later) for earlier in kept if abs(earlier.seen - later.born) < _HANDOVER}
+        gaps = {earlier: _gap(earlier, later) for earlier in kept if later.born - MEMORY < earlier.seen < later.seen}
         if gaps and gaps[nearest := min(gaps, key=gaps.__getitem__)] < 1:
             nearest.absorb(later)
         else:
@@ -118,13 +130,14 @@ def stitched(tracklets: list[Tracklet]) -> list[Tracklet]:
 
 def _gap(earlier: Tracklet, later: Tracklet) -> float:
     """How far apart two tracklets are where the one ends, in lengths of the object, if they can be one object."""
-    if earlier.label != later.label or later.seen <= earlier.seen or earlier.colours @ later.colours < 0.6:
+    together = len(set(earlier.sightings).intersection(later.sightings))
+    alike = earlier.colours @ later.colours > (0.6 if later.born - earlier.seen < 1 else 0.85)
+    if earlier.label != later.label or not alike or together > 0.2 * min(earlier.hits, later.hits):
         return np.inf
-    one, other = (
-        rows[np.abs(rows[:, 0] - earlier.seen).argmin(), 1:]
-        for rows in (np.vstack(earlier.rows), np.vstack(later.rows))
-    )
-    sizes = np.sqrt(area(np.stack([one, other]))).clip(1)
+    own, other = np.vstack(earlier.rows), np.vstack(later.rows)
+    moment = max(earlier.seen, other[0, 0])
+    boxes = np.stack([rows[np.abs(rows[:, 0] - moment).argmin(), 1:] for rows in (own, other)])
+    sizes = np.sqrt(area(boxes)).clip(1)
     return (
-        float(np.linalg.norm(centre(one) - centre(other)) / sizes.mean()) if sizes.max() < 2 * sizes.min() else np.inf
+        float(np.linalg.norm(np.subtract(*centre(boxes))) / sizes.mean()) if sizes.max() < 2 * sizes.min() else np.inf
     )

@@ -16,6 +16,7 @@ from relviz.media.pictures import thumbnail, working_size
 from relviz.perception.clip import Clip
 from relviz.perception.crops import Cropper
 from relviz.perception.detector import ObjectDetector
+from relviz.perception.matching import BIRTH
 from relviz.perception.motion import Pace, Step, Stretch, picture_size, stretches
 from relviz.perception.naming import Namer
 from relviz.perception.pairs import most_prominent, prominence
@@ -177,7 +178,7 @@ def _named(sighting: Sighting, namer: Namer, picture: Array, enlarge: Array) -> 
     judged = namer.judge(picture, replace(found, boxes=found.boxes * enlarge))
     named = np.isin(judged.labels, namer.names) & (judged.scores > 0)
     boxes = np.where(named[:, None], judged.boxes / enlarge, found.boxes)
-    scores = np.where(named, np.maximum(judged.scores, 0.75), found.scores)
+    scores = np.where(named, np.maximum(judged.scores, BIRTH), found.scores)
     return Sighting(replace(found, boxes=boxes, scores=scores), np.where(named, judged.labels, ""))
 
 
