@@ -1,7 +1,18 @@
 // The pyvis network (graph.py), drawn by vis-network. The edges of one pair are bundled, so that labels stay readable.
 
 const BUNDLED = 3;
-const PIXELS_PER_PAIR = 11000;
+const PIXELS_PER_NODE = 17000;
+const MOST_NODES = 24;
+
+/** The first of `pairs` (each a list of relations) that join no more than `room` objects, with few enough edges. */
+function fitting(pairs, room) {
+  let ids = new Set();
+  const fits = ([{ subject, object }]) => {
+    const more = new Set([...ids, subject, object]);
+    return more.size <= room && (ids = more);
+  };
+  return pairs.filter(fits).slice(0, Math.round(1.2 * room));
+}
 
 class Graph {
   constructor(model, player, settings, signal) {
@@ -34,16 +45,18 @@ class Graph {
     const { model } = this;
     const { clientWidth: width, clientHeight: height } = this.canvas;
     if (!width) return;
-    const room = clamp(Math.round((width * height) / PIXELS_PER_PAIR), 8, 60);
+    const room = clamp(Math.round((width * height) / PIXELS_PER_NODE), 6, MOST_NODES);
     const following = model.isVideo && this.settings.follow;
     const now = following ? model.shown.filter((relation) => holds(relation, this.player.time)) : model.shown;
-    const pairs = [...Map.groupBy(now, pairOf)];
-    const left = pairs.slice(room).some(([, [best]]) => model.isSelected(best));
-    if (left) pairs.sort(([, [one]], [, [other]]) => model.isSelected(other) - model.isSelected(one));
-    this.bundles = new Map(pairs.slice(0, room));
-    // While they are few, all of the clip's objects keep their places, so that playing moves nothing.
+    const pairs = [...Map.groupBy(now, pairOf).values()];
+    let drawn = fitting(pairs, room);
+    if (pairs.some((pair) => model.isSelected(pair[0]) && !drawn.includes(pair))) {
+      drawn = fitting(pairs.toSorted(([one], [other]) => model.isSelected(other) - model.isSelected(one)), room);
+    }
+    this.bundles = new Map(drawn.map((pair) => [pairOf(pair[0]), pair]));
+    // While they fit, all of the clip's objects keep their places, so that playing moves nothing.
     const ofClip = [...Map.groupBy(model.shown, pairOf).values()];
-    const ends = (ofClip.length > room ? [...this.bundles.values()] : ofClip).map(([one]) => [one.subject, one.object]);
+    const ends = (fitting(ofClip, room).length < ofClip.length ? drawn : ofClip).map(([one]) => [one.subject, one.object]);
     const [ink, paper] = [themed(this.element, "text"), themed(this.element, "card")];
     const state = JSON.stringify([ends, now.map(({ index }) => index), model.selection, ink, width, height]);
     if (state === this.state) return;
@@ -52,17 +65,17 @@ class Graph {
     const lit = (relation) => !model.selection || model.isSelected(relation);
     const bright = new Set(now.filter(lit).flatMap(({ subject, object }) => [subject, object]));
     const ids = new Set(ends.flat());
-    const scale = clamp(Math.sqrt((width * height) / ids.size) / 180, 0.5, 1.1);
-    const layout = JSON.stringify([[...ids].sort(), width, height]);
-    const moved = layout !== this.layout && arrange(ends, (width - 100) / scale, (height - 30) / scale - 80);
+    const scale = clamp(Math.sqrt((width * height) / ids.size) / 210, 0.6, ids.size > 8 ? 0.75 : 1.1);
+    const layout = JSON.stringify([ends.toSorted(), width, height]);
+    const moved = layout !== this.layout && arrange(ends, width - 120, height - 40 - 76 * scale);
     this.layout = layout;
-    const text = { face: FONT, size: Math.max(13.5, 11 / scale), background: paper };
+    const text = { face: FONT, size: Math.max(13.5, 11.5 / scale), background: paper };
     this.edges.clear();
     if (moved) this.nodes.clear();
     this.nodes.update(
       model.view.graph.nodes.filter(({ id }) => ids.has(id)).map((node) => ({
         ...node,
-        ...(moved && moved.get(node.id)),
+        ...(moved && { x: moved.get(node.id)[0] / scale, y: moved.get(node.id)[1] / scale }),
         color: { border: node.color, background: node.color, highlight: node.color },
         opacity: bright.has(node.id) ? 1 : DIMMED,
         font: { ...text, color: bright.has(node.id) ? ink : `${ink}55` },
@@ -84,7 +97,7 @@ class Graph {
       this.network.moveTo({ position: { x: 0, y: 10 / scale }, scale });
     }
     const key = `Wider is likelier. ${model.style.novel} and dashes mark novel predicates.`;
-    const cut = pairs.length > room && `${room} of ${pairs.length} pairs. Select an object or enlarge for more.`;
+    const cut = pairs.length > drawn.length && `${drawn.length} of ${pairs.length} pairs. Select an object or enlarge for more.`;
     this.legend.textContent = cut || (model.shown.length ? key : "No relations to draw.");
   }
 }
