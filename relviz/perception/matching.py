@@ -68,7 +68,7 @@ def _rounds(
         active & (exact > 0.5) & (alike > 0.75) & (named | ((found.scores > 0.05) & ((kin > 0.4) | (exact > 0.7))))
     )
 
-    proven = np.array([[one.seen - one.born >= 0.4 and one.score > 0.7] for one in tracklets])
+    proven = np.array([[one.proven] for one in tracklets])
     recent = np.array([[0.15 / (1 + one.missed)] for one in tracklets])
     there = (possible & expected) * (near + alike + 0.5 * kin + 0.5 * found.scores + recent)
     elsewhere = (possible & recognised) * (1 + alike - distance.clip(0, 1) + recent)

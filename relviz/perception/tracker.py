@@ -108,7 +108,11 @@ class Tracker:
             _count(tracklet, sighting, index, looks[index], times[-1])
         for tracklet in [tracklet for tracklet in self.active if times[-1] - tracklet.seen > _patience(tracklet)]:
             self._retire(tracklet)
-        self._lost = [tracklet for tracklet in self._lost if times[-1] - tracklet.seen < MEMORY and tracklet.hits > 1]
+        self._lost = [
+            tracklet
+            for tracklet in self._lost
+            if times[-1] - tracklet.seen < MEMORY and tracklet.seen - tracklet.born > 0.25
+        ]
 
     def _make_room(self, new: Detections, matches: dict[Tracklet, int]) -> bool:
         """Whether one more object may be tracked, in place of one that is unseen or far less prominent if need be."""
@@ -147,8 +151,13 @@ def _trust(way: Carried, tracklet: Tracklet, step: Step) -> int:
 
 
 def _patience(tracklet: Tracklet) -> float:
-    """Detectors seldom box what they have no class for, so a named thing is carried while it looks like itself."""
-    return 3 * _PATIENCE if tracklet.name and tracklet.trusted == len(tracklet.guessed) else _PATIENCE
+    """How long to carry an unseen object: no longer than it has been known, which starves a stray second box.
+
+    Detectors seldom box what they have no class for, so a named thing is carried while it looks like itself.
+    """
+    if tracklet.name and tracklet.trusted == len(tracklet.guessed):
+        return 3 * _PATIENCE
+    return _PATIENCE if tracklet.missed < 3 else min(_PATIENCE, tracklet.seen - tracklet.born)
 
 
 def _astray(

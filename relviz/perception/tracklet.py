@@ -63,6 +63,10 @@ class Tracklet:
         return self.sightings[-1]
 
     @property
+    def proven(self) -> bool:
+        return self.seen - self.born >= 0.4 and self.score > 0.7
+
+    @property
     def label(self) -> str:
         return self.name or max(self.labels, key=self.labels.__getitem__)
 
@@ -113,7 +117,7 @@ class Tracklet:
 
 
 def stitched(tracklets: list[Tracklet]) -> list[Tracklet]:
-    """A shot's tracklets, with each joined to the one that took over its object.
+    """A shot's tracklets, without echoes, and with each joined to the one that took over its object.
 
     An object may come back where it left, and be detected only further on. Or a detector boxes one object twice, and
     both boxes are followed until the older is starved.
@@ -125,7 +129,16 @@ def stitched(tracklets: list[Tracklet]) -> list[Tracklet]:
             nearest.absorb(later)
         else:
             kept.append(later)
-    return kept
+    return [one for one in kept if not any(_echoes(one, other) for other in kept)]
+
+
+def _echoes(brief: Tracklet, lasting: Tracklet) -> bool:
+    """Whether `brief` was only ever a second box on or beside `lasting`, as blur and crossings give."""
+    if brief.seen - brief.born > 1 or not lasting.born < brief.born <= brief.seen <= lasting.seen:
+        return False
+    if brief.label != lasting.label or lasting.hits < 3 * brief.hits:
+        return False
+    return bool(np.median([_apart(brief, lasting, moment) for moment in brief.sightings]) < 1)
 
 
 def _gap(earlier: Tracklet, later: Tracklet) -> float:
@@ -134,10 +147,15 @@ def _gap(earlier: Tracklet, later: Tracklet) -> float:
     alike = earlier.colours @ later.colours > (0.6 if later.born - earlier.seen < 1 else 0.85)
     if earlier.label != later.label or not alike or together > 0.2 * min(earlier.hits, later.hits):
         return np.inf
-    own, other = np.vstack(earlier.rows), np.vstack(later.rows)
-    moment = max(earlier.seen, other[0, 0])
-    boxes = np.stack([rows[np.abs(rows[:, 0] - moment).argmin(), 1:] for rows in (own, other)])
+    return _apart(earlier, later, max(earlier.seen, np.vstack(later.rows)[0, 0]))
+
+
+def _apart(one: Tracklet, other: Tracklet, moment: float) -> float:
+    """The distance between the boxes nearest to `moment`, in their lengths. Very unlike sizes are never near."""
+    boxes = np.stack(
+        [rows[np.abs(rows[:, 0] - moment).argmin(), 1:] for rows in map(np.vstack, (one.rows, other.rows))]
+    )
     sizes = np.sqrt(area(boxes)).clip(1)
     return (
-        float(np.linalg.norm(np.subtract(*centre(boxes))) / sizes.mean()) if sizes.max() < 2 * sizes.min() else np.inf
+        float(np.linalg.norm(np.subtract(*centre(boxes))) / sizes.mean()) if sizes.max() < 2.5 * sizes.min() else np.inf
     )

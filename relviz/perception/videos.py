@@ -203,6 +203,6 @@ def _believed(tracklets: Sequence[Tracklet], namer: Namer) -> list[tuple[Trackle
         crops = [cv2.imdecode(np.frombuffer(one.portrait[1], np.uint8), cv2.IMREAD_COLOR_RGB) for one in batch]
         chances = np.array([one.chances / one.looked for one in batch])
         for tracklet, (label, belief, _) in zip(batch, namer.opinions(crops, chances), strict=True):
-            if belief >= (0.3 if tracklet.hits == 1 else 0.3 / min(tracklet.hits, 6)):
+            if belief >= 0.4 / min(tracklet.hits, 4):
                 verdicts[tracklet] = label, tracklet.score
     return [(tracklet, *verdicts[tracklet]) for tracklet in tracklets if tracklet in verdicts]

@@ -52,7 +52,8 @@ def read(tmp_path_factory):
         ("0,3,10.5,20,30,40\n0,7,50,50,20,40\n2.0,3.0,12,20,30,40", "object"),
         (MOT.replace("1,-1,-1,-1", "1,1,0.8") + "2,9,1,1,5,5,0,8,1\n", "person"),
         (
-            "Label\tTrack ID\tFrame\tx1\ty1\tx2\ty2\ndog\t3\t3\t12\t20\t42\t60\ndog\t3\t1\t10.5\t20\t40.5\t60\ndog\t7\t1\t50\t50\t70\t90",
+            "Label\tTrack ID\tFrame\tx1\ty1\tx2\ty2\n"
+            "dog\t3\t3\t12\t20\t42\t60\ndog\t3\t1\t10.5\t20\t40.5\t60\ndog\t7\t1\t50\t50\t70\t90",
             "dog",
         ),
         (json.dumps(COCO), "dog"),

@@ -22,7 +22,7 @@ CLASSES = ["sports ball", "frisbee"]
 def analyse(
     tmp_path, clip, seconds, things, pan=lambda t: 0, world=lambda t: 0, wall=None, label=lambda n: 0, pace=None
 ):
-    """`things` are (colour, radius, time -> centre in the picture). Returns the analysis, true boxes and detector calls."""
+    """`things` are (colour, radius, time -> centre). Returns the analysis, the true boxes and the frames detected."""
     times = np.arange(seconds * FPS) / FPS
     truth = np.array([[np.r_[np.subtract(at(t), r), np.add(at(t), r)] for t in times] for _, r, at in things])
 
