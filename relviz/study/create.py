@@ -74,7 +74,7 @@ def create_study(
                 notes.append(f"Left out, as no system found a relation in it: {clip}.")
                 continue
             file = secrets.token_hex(12) + (".mp4" if source.media.kind == "video" else ".jpg")
-            playable(paths[clip], home / MEDIA / file)
+            playable(paths[clip], home / MEDIA / file, progress=advance)
             for remark in {*source.notes, *(note for scene in scenes.values() for note in scene.notes)}:
                 remarks.setdefault(remark, []).append(clip)
             clips.append(Clip(clip, source.media.kind, file))
