@@ -1,1 +1,43 @@
-"""Who does what to whom, where and when, in videos and photos."""
+"""Who does what to whom, where and when, in videos and photos.
+
+Importing relviz is quick: torch is imported by the first `load` or `detect`.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from relviz.analysis import Analysis
+from relviz.errors import RelvizError
+from relviz.limits import DEFAULT_MIN_SCORE
+from relviz.scene import Relation, SceneGraph, Track
+
+if TYPE_CHECKING:
+    from relviz.media import Source
+    from relviz.pipeline import Detector, Names
+
+__all__ = ["DEFAULT_MIN_SCORE", "Analysis", "Relation", "RelvizError", "SceneGraph", "Track", "detect", "load"]
+
+
+def load(**options: Any) -> Detector:
+    """Load the models. The options are `device`, `backbone`, `detector`, `checkpoints` and `facts`."""
+    from relviz import pipeline
+
+    return pipeline.load(**options)
+
+
+def detect(
+    source: Source,
+    predicates: Names = None,
+    *,
+    objects: Names = None,
+    min_score: float = DEFAULT_MIN_SCORE,
+    top: int | None = None,
+) -> SceneGraph:
+    """The scene graph of a path, a PIL image or an RGB array, from the default models, which are loaded once."""
+    detector = _default()
+    return detector.score(detector.analyze(source, objects=objects), predicates, min_score=min_score, top=top)
+
+
+_default = cache(load)

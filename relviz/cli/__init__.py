@@ -4,7 +4,6 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 from relviz.errors import RelvizError
 
@@ -15,8 +14,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="relviz", description="Who does what to whom, in videos and photos.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in _COMMANDS:
-        if find_spec(f"relviz.cli.{name}"):
-            import_module(f"relviz.cli.{name}").register(commands)
+        import_module(f"relviz.cli.{name}").register(commands)
     args = parser.parse_args(argv)
     try:
         return args.run(args)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from relviz.errors import RelvizError
@@ -29,9 +29,18 @@ _SAME = {
     "following after": "following",
     "following behind": "following",
     "falling off of": "falling off",
+    "running after": "chasing",
     "covered in": "covered by",
     "covered with": "covered by",
     "filled with": "filled by",
+}
+# Verbs that are a direction.
+_MOVEMENTS = {
+    "approaching": "moving toward",
+    "passing": "moving past",
+    "passing by": "moving past",
+    "overtaking": "moving past",
+    "leaving": "moving away from",
 }
 
 
@@ -87,16 +96,22 @@ def parse(typed: str) -> Phrase:
     else:
         place = PLACES.get(tail, "") if verb in RESTING or tail not in PARTICLES else ""
     text = f"{verb} {tail}".strip()
-    return Phrase(typed, _SAME.get(text, text), verb, "" if text in _SAME else place, swapped)
+    if shorter := _SAME.get(text) or _MOVEMENTS.get(text):
+        return replace(parse(shorter), typed=typed, swapped=swapped)
+    return Phrase(typed, text, verb, place, swapped)
 
 
 def check(phrase: Phrase) -> None:
     """Refuse a phrase that would get a confident wrong answer."""
     words = plain(phrase.typed)
     if _NEGATION.search(words):
-        raise RelvizError(f"“{phrase.typed}” is a negation, which CLIP cannot read: type the relation that does hold.")
-    if not (words.isascii() and re.search("[a-z]", phrase.text)):
-        raise RelvizError(f"“{phrase.typed}” cannot be read by CLIP, which knows only English words.")
+        raise RelvizError(f"“{phrase.typed}” is a negation, which CLIP cannot read: type what does hold.")
+    if not (words.isascii() and re.search("[a-z]", words)):
+        raise unreadable(phrase.typed)
+
+
+def unreadable(typed: str) -> RelvizError:
+    return RelvizError(f"“{typed}” cannot be read by CLIP, which knows only English words.")
 
 
 def _is_preamble(word: str, following: str) -> bool:

@@ -49,6 +49,9 @@ TRAVELLING = frozenset(
     "marching moving rolling running sailing skating sliding sprinting strolling swimming travelling trotting "
     "walking".split()
 )
+ANY_MOVEMENT = frozenset({"coming", "going", "heading", "moving", "travelling"})
+# Actions that show in the paths of a video, and not in one picture.
+PURSUITS = frozenset({"chasing", "following"})
 
 
 def _both_ways(*pairs: tuple[str, str]) -> dict[str, str]:

@@ -3,8 +3,9 @@
 from itertools import pairwise
 from typing import ClassVar
 
+import torch
 from pydantic import BaseModel, ConfigDict
-from torch import nn
+from torch import Tensor, nn
 
 from relviz.perception.clip import FAST_BACKBONE
 
@@ -35,5 +36,14 @@ def mlp(*widths: int, dropout: float = 0.0) -> nn.Sequential:
     """Linear layers of these widths, with GELU and dropout between them."""
     layers: list[nn.Module] = [nn.Linear(widths[0], widths[1])]
     for before, after in pairwise(widths[1:]):
-        layers += [nn.GELU(), nn.Dropout(dropout), nn.Linear(before, after)]
+        layers += [nn.GELU(), _Dropout(dropout), nn.Linear(before, after)]
     return nn.Sequential(*layers)
+
+
+class _Dropout(nn.Dropout):
+    """The same as its parent, whose Bernoulli draws cost more on a CPU than the layers around it."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and self.p):
+            return input
+        return input * ((torch.rand_like(input) >= self.p) / (1 - self.p))

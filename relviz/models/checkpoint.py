@@ -19,7 +19,7 @@ _FILES = ("config.json", "model.safetensors")
 _CLASSES = {
     "video": "relviz.models.dcran.model:Dcran",
     "photo": "relviz.models.photo.model:PhotoModel",
-    "evidence": "relviz.models.evidence:Evidence",
+    "evidence": "relviz.models.evidence.model:Evidence",
 }
 
 
@@ -64,6 +64,3 @@ def _folder(name: str | Path) -> Path:
     raise RelvizError(
         f"The checkpoint {name} is no folder, no Hub repository and none of {', '.join(shipped_checkpoints())}."
     )
-
-
-shipped = shipped_checkpoints

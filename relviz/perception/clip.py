@@ -59,7 +59,7 @@ class Clip:
         self._mean, self._std = (
             255 * torch.tensor(config["preprocess_cfg"][key], device=device).view(3, 1, 1) for key in ("mean", "std")
         )
-        self.tokenizer = open_clip.SimpleTokenizer()
+        self._tokenizer = open_clip.SimpleTokenizer()
         self._texts: OrderedDict[str, Array] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -80,6 +80,11 @@ class Clip:
     def embed_regions(self, picture: Array, boxes: Array) -> Array:
         """Unit embeddings, (N, width), of (N, 4) boxes in an RGB picture."""
         return self.embed_crops([self.crop(picture, box) for box in boxes])
+
+    def reads(self, words: str) -> bool:
+        """Whether any word falls into few or long pieces of CLIP's vocabulary, as English does and a run of keys not."""
+        pieces = [(len(word), len(self._tokenizer.encode(word))) for word in words.split()]
+        return any(count <= 2 or letters / count >= 2.4 for letters, count in pieces)
 
     def embed_texts(self, texts: Sequence[str]) -> Array:
         """Unit embeddings, (N, width). Recent texts are remembered."""
@@ -110,7 +115,7 @@ class Clip:
         nodes: dict[tuple[int, ...], int] = {}
         paths = []
         for text in texts:
-            tokens = (self.tokenizer.sot_token_id, *self.tokenizer.encode(text), self.tokenizer.eot_token_id)
+            tokens = (self._tokenizer.sot_token_id, *self._tokenizer.encode(text), self._tokenizer.eot_token_id)
             if len(tokens) > self._model.context_length:
                 raise RelvizError(f"“{text[:60]}…” is longer than CLIP can read.")
             paths.append([nodes.setdefault(tokens[: end + 1], len(nodes)) for end in range(len(tokens))])

@@ -54,6 +54,9 @@ class Recipe(_Section):
     schedule: Schedule = Schedule()
     model: dict[str, Any] = {}
 
+    def seeded(self, seed: int) -> "Recipe":
+        return self.model_copy(update={"schedule": self.schedule.model_copy(update={"seed": seed})})
+
 
 def read_recipe(path: Path) -> Recipe:
     try:

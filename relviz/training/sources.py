@@ -1,7 +1,6 @@
 """Each format of training data, read into examples."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from tqdm import tqdm
 
-from relviz.analysis import Analysis, Camera, Features
+from relviz.analysis import Analysis
 from relviz.datasets import vidvrd
 from relviz.datasets.actions import read_actions
 from relviz.datasets.caption_grammar import class_names
@@ -18,13 +17,14 @@ from relviz.datasets.grounding import DescribedPhoto, nearest_pairs
 from relviz.datasets.visual_genome import read_visual_genome
 from relviz.datasets.vrd import read_vrd
 from relviz.errors import RelvizError
-from relviz.media import Video, media_files, open_media
+from relviz.media import media_files
 from relviz.perception.clip import Clip
 from relviz.perception.detector import ObjectDetector
 from relviz.perception.perceiver import Perceiver
-from relviz.scene import Array, SceneGraph
+from relviz.scene import SceneGraph
 from relviz.training.corpus import Example
 from relviz.training.features import cached
+from relviz.training.footage import with_pixels
 from relviz.training.recipe import Source
 
 _Item = TypeVar("_Item")
@@ -50,8 +50,8 @@ class Reader:
                 if source.format == "actions"
                 else read_captions(path, split, self.perceiver.detector.classes)
             )
-            return _each(_sample(photos, source.limit), lambda photo: self._described(photo, source), source)
-        scenes = _sample(_scenes(source, path, split), source.limit)
+            return _each(sample(photos, source.limit), lambda photo: self._described(photo, source), source)
+        scenes = sample(_scenes(source, path, split), source.limit)
         if source.splits:
             scenes = list(map(vidvrd.read_splits(self.data / source.splits).base_only, scenes))
         folder = path if path.is_dir() else path.parent
@@ -86,30 +86,6 @@ def unknown_objects(photo: DescribedPhoto, classes: Sequence[str]) -> list[str]:
     return [noun for *_, noun in photo.triplets if not class_names(noun).intersection(classes)]
 
 
-def with_pixels(scene: SceneGraph, path: Path, perceiver: Perceiver, by_frame: bool) -> Analysis:
-    """The scene's own tracks with their CLIP features. `by_frame` says that its times are VidVRD's frame clock."""
-    opened = open_media(path)
-    real = opened.times if by_frame and isinstance(opened, Video) else None
-
-    def to_video(times: Array) -> Array:
-        return times if real is None else np.interp(times * vidvrd.FPS, np.arange(len(real)), real)
-
-    def to_scene(times: Array) -> Array:
-        return times if real is None else np.interp(times, real, np.arange(len(real))) / vidvrd.FPS
-
-    tracks = [replace(track, times=to_video(track.times)) for track in scene.objects]
-    settings = f"{perceiver.clip.name} {SceneGraph(scene.media, scene.objects, ()).to_json()}"
-    found = cached(path, settings, lambda: perceiver.analyze(path, tracks=tracks))
-    return Analysis(
-        scene.media,
-        scene.objects,
-        found.backbone,
-        looks={key: Features(to_scene(item.times), item.vectors) for key, item in found.looks.items()},
-        unions={key: Features(to_scene(item.times), item.vectors) for key, item in found.unions.items()},
-        camera=found.camera and Camera(to_scene(found.camera.times), found.camera.moves),
-    )
-
-
 def _scenes(source: Source, path: Path, split: str) -> list[SceneGraph]:
     match source.format:
         case "vrd":
@@ -121,7 +97,7 @@ def _scenes(source: Source, path: Path, split: str) -> list[SceneGraph]:
     return vidvrd.read_videos(path, split)
 
 
-def _sample(items: list[_Item], limit: int | None) -> list[_Item]:
+def sample(items: list[_Item], limit: int | None) -> list[_Item]:
     if limit is None or limit >= len(items):
         return items
     return [items[index] for index in np.linspace(0, len(items) - 1, limit).round().astype(int)]

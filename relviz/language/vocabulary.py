@@ -1,0 +1,36 @@
+"""The predicates that are scored when none are typed."""
+
+ACTIONS = (
+    "holding",
+    "riding",
+    "carrying",
+    "wearing",
+    "using",
+    "looking at",
+    "playing with",
+    "eating",
+    "drinking from",
+    "reading",
+    "feeding",
+    "petting",
+    "hugging",
+    "talking to",
+    "talking on",
+    "driving",
+    "pushing",
+    "kicking",
+    "throwing",
+    "catching",
+    "chasing",
+    "sitting on",
+    "sitting at",
+    "standing on",
+    "lying on",
+)
+PLACES = ("on", "in", "under", "next to", "in front of", "behind")
+MOVEMENTS = ("following", "walking with", "moving toward", "moving past", "moving away from")
+
+DEFAULTS = {"image": ACTIONS + PLACES, "video": ACTIONS + MOVEMENTS + PLACES}
+
+# These are true of many pairs of which something more telling is true too.
+VAGUE = frozenset({"holding", "using", "looking at", "sitting on", "standing on"})

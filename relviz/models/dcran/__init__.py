@@ -1,0 +1,1 @@
+"""DCRAN, the video model: one module for each part of the paper."""

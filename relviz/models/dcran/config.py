@@ -1,0 +1,37 @@
+"""DCRAN's settings. The defaults are the shipped design; configs/dcran-paper.toml has the paper's."""
+
+from pydantic import Field
+
+from relviz.models.base import ModelConfig
+
+
+class DcranConfig(ModelConfig):
+    labels: tuple[str, ...] = ()  # of the objects in training
+    width: int = Field(128, gt=0, le=4096, multiple_of=16)
+    dropout: float = Field(0.3, ge=0, lt=1)
+
+    pixels: bool = False  # whether CLIP features of tracklets and unions are read, through adapters
+
+    # The parts that the ablations take away.
+    stgm: bool = True
+    drp: bool = True
+
+    # Departures from the paper.
+    geometry: bool = True  # pair geometry joins eq. 6
+    multi_label: bool = True  # a sigmoid for each predicate in place of eq. 10's softmax
+    prompt_in_score: bool = True  # the prompt adapts each predicate, in eq. 9 and in the score
+    by_words: bool = True  # a predicate is scored through its verb and its place, with learned word vectors
+
+    # Eq. 8 to 11. The object temperature is learned from this start.
+    object_weight: float = 0.1
+    relation_weight: float = 0.1
+    predicate_weight: float = 1.0
+    gap_weight: float = 1.0  # for training on base predicates only: see `Objective`
+    object_temperature: float = Field(0.07, gt=0)
+    relation_temperature: float = Field(0.07, gt=0)
+    class_temperature: float = Field(0.07, gt=0)
+
+    # Priors for what training never showed: the factor on a word, and the power to which a combination's
+    # excess over a rare predicate's frequency discounts it.
+    unknown_word: float = Field(0.05, gt=0, le=1)
+    rarity: float = Field(0.5, ge=0)

@@ -1,0 +1,41 @@
+"""Contextual tracklet features (section 3.1): CLIP adapters and the Spatio-Temporal Gating Module."""
+
+import torch
+from torch import Tensor, nn
+
+from relviz.models.base import mlp
+from relviz.models.dcran.motion import MOTION_FEATURES
+
+
+class Adapter(nn.Module):
+    """A bottleneck from frozen CLIP features to the model's width. A missing (zero) feature stays zero."""
+
+    def __init__(self, embedding_width: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.layers = mlp(embedding_width, width // 4, width, dropout=dropout)
+        self.gain = nn.Parameter(torch.zeros(width))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.gain * self.layers(features * features.shape[-1] ** 0.5) * features.any(dim=-1, keepdim=True)
+
+
+class SpatioTemporalGating(nn.Module):
+    """Eq. 1 and 2. `Aggregate` is the maximum over neighbours, each described by where it is and what it is."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.motion = mlp(MOTION_FEATURES, width, width, dropout=dropout)
+        self.neighbour = nn.Linear(2 * width, width // 2)
+        self.spatial = mlp(width // 2, width, width, dropout=dropout)
+        self.gate = mlp(2 * width, width, width, dropout=dropout)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, raw: Tensor, motion: Tensor, positions: Tensor, subjects: Tensor, objects: Tensor) -> Tensor:
+        """V^e (M, width) from V^raw (M, width), M_i, and the embedded P_ij (E, width) of pairs of rows."""
+        moving = self.motion(motion)
+        messages = self.neighbour(torch.cat([positions, (raw + moving)[objects]], dim=-1))
+        nearest = messages.new_zeros(len(raw), messages.shape[1]).scatter_reduce(
+            0, subjects[:, None].expand_as(messages), messages, "amax", include_self=False
+        )
+        context = moving + self.spatial(nearest)
+        return self.norm(raw + self.gate(torch.cat([raw, context], dim=-1)))

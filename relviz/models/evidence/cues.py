@@ -1,0 +1,108 @@
+"""All that is known of each pair, window and phrase, laid out for the evidence model."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from relviz.analysis import Analysis
+from relviz.language.knowledge import KnowledgeGraph
+from relviz.language.phrases import Phrase
+from relviz.language.words import Words
+from relviz.models.evidence.crops import CROP_CUES, RIVALS, crop_cues
+from relviz.models.geometry import PAIR_FEATURES, normalise, pair_geometry
+from relviz.perception.clip import Clip
+from relviz.scene import PairTrace
+
+KNOWLEDGE_CUES = 9
+PRIOR_CUES = KNOWLEDGE_CUES + 12
+# Of `pair_geometry`: the ratio of sizes, the three overlaps, the distance and the gap. A mirror changes none.
+_CONTACT = [PAIR_FEATURES - column for column in (7, 6, 5, 4, 2, 1)]
+
+
+class Cues(NamedTuple):
+    """R rows, one for each trace and window; P phrases with a verb; K crops, of which the first is a blank.
+
+    `prior` (R, P, PRIOR_CUES) needs no pixels, and starts with the graph's cues. `crop` (R,) is each row's crop, for
+    `crops` (K, D), `seen` (K, P, CROP_CUES) and `cosines` (K, P). `stated` (R, P) is how firmly the user's facts say so.
+    """
+
+    prior: Tensor
+    stated: Tensor
+    crop: Tensor
+    crops: Tensor
+    seen: Tensor
+    cosines: Tensor
+
+
+@dataclass(frozen=True)
+class CueReader:
+    """`clip` is the backbone of the crops, and `centre` its mean crop. The graph always picks a pair's rival verbs."""
+
+    clip: Clip
+    words: Words
+    graph: KnowledgeGraph
+    centre: Tensor
+
+    def read(
+        self, analysis: Analysis, traces: Sequence[PairTrace], phrases: Sequence[Phrase], named: Sequence[np.ndarray]
+    ) -> Cues:
+        """`named` holds, for each trace, the relation model's (W, P) probabilities that each phrase is labelled."""
+        tracks = {track.id: track for track in analysis.tracks}
+        labels = [(tracks[trace.subject].label, tracks[trace.object].label) for trace in traces]
+        pairs = {pair: index for index, pair in enumerate(dict.fromkeys([*labels, *(pair[::-1] for pair in labels)]))}
+        counts = [len(trace.windows) for trace in traces]
+        row_pairs = torch.tensor(np.repeat([pairs[pair] for pair in labels], counts))
+        by_labels, stated, rivals = self._label_cues(pairs, phrases)
+
+        ends = [[tracks[id].interpolated(t.windows.mean(axis=1)) for id in (t.subject, t.object)] for t in traces]
+        subjects, objects = (normalise(np.concatenate(side), analysis.media) for side in zip(*ends, strict=True))
+        contact = pair_geometry(subjects, objects)[:, None, _CONTACT].expand(-1, len(phrases), -1)
+        by_ids = {(trace.subject, trace.object): values for trace, values in zip(traces, named, strict=True)}
+        both_ways = [np.stack([values, by_ids[pair[::-1]]], axis=-1) for pair, values in by_ids.items()]
+        model = (torch.from_numpy(np.concatenate(both_ways)).float() + 1e-5).log() / 3 + 2
+        prior = torch.cat([by_labels[row_pairs], contact, model], dim=-1)
+
+        crops, seen = [torch.zeros(1, self.clip.width)], [torch.zeros(1, len(phrases), CROP_CUES)]
+        cosines = [torch.full((1, len(phrases)), torch.nan)]
+        rows, firsts = torch.zeros(sum(counts), dtype=torch.long), np.cumsum([0, *counts])
+        cropped = defaultdict(list)
+        for index, (trace, pair) in enumerate(zip(traces, labels, strict=True)):
+            if analysis.backbone == self.clip.name and (features := analysis.union(trace.subject, trace.object)):
+                # CLIP hardly reads word order, so both directions share the sentence whose subject is likelier to act.
+                order = max(pair, pair[::-1], key=lambda way: (float(rivals[pairs[way]].logsumexp(dim=0)), way))
+                cropped[order].append((index, features))
+        taken = 1
+        for order, members in cropped.items():
+            for index, features in members:
+                nearest = features.nearest(traces[index].windows.mean(axis=1))
+                rows[firsts[index] : firsts[index + 1]] = torch.from_numpy(taken + nearest)
+                taken += len(features.times)
+            vectors = torch.from_numpy(np.concatenate([features.vectors for _, features in members])).float()
+            cues, plain = crop_cues(self.clip, vectors, self.centre, order, phrases, rivals[pairs[order]])
+            crops.append(vectors - self.centre)
+            seen.append(cues)
+            cosines.append(plain)
+        return Cues(prior, stated[row_pairs], rows, torch.cat(crops), torch.cat(seen), torch.cat(cosines))
+
+    def _label_cues(
+        self, pairs: dict[tuple[str, str], int], phrases: Sequence[Phrase]
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """For each pair of labels: cues (Q, P, ...), the user's facts (Q, P) and the rivals' log chances."""
+        evidence = self.graph.evidence(list(pairs), [*phrases, *RIVALS], self.words)
+        chances, rivals = torch.from_numpy(evidence.pooled).float().split([len(phrases), len(RIVALS)], dim=1)
+        opposite = [pairs[pair[::-1]] for pair in pairs]
+        known = torch.from_numpy(evidence.known).float()[:, None].expand(-1, len(phrases), -1) / 4 - 1
+        lift = chances[..., :3] - chances[..., 3:]
+        graph = [chances[..., :1] / 3 + 2, chances[..., 3:] / 3 + 2, lift / 2, lift[opposite, :, :1] / 2, known]
+        subjects, objects = (self.words.embed(side) for side in zip(*pairs, strict=True))
+        verbs = self.words.embed([phrase.text for phrase in phrases])
+        alike = (subjects * objects).sum(dim=-1, keepdim=True)
+        acts = (rivals[..., 1].logsumexp(dim=1, keepdim=True) + 2) / 2
+        text = torch.stack(torch.broadcast_tensors(5 * subjects @ verbs.T, 5 * objects @ verbs.T, alike, acts), dim=-1)
+        stated = torch.from_numpy(evidence.stated).float()[:, : len(phrases)]
+        return torch.cat([*graph, text], dim=-1), stated, rivals[..., 0]

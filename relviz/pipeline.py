@@ -1,0 +1,204 @@
+"""relviz from end to end: `analyze` once, then `score` as often as there are new words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from relviz.analysis import Analysis, Progress
+from relviz.errors import RelvizError
+from relviz.language.knowledge_facts import load_graph
+from relviz.language.lists import split_list
+from relviz.language.phrases import Phrase, check, parse, plain, unreadable
+from relviz.language.vocabulary import DEFAULTS
+from relviz.language.words import Words
+from relviz.limits import DEFAULT_MIN_SCORE, MAX_OBJECT_NAMES, MAX_PREDICATES
+from relviz.media import Source
+from relviz.models import checkpoint
+from relviz.models.baseline import ClipBaseline
+from relviz.models.dcran.model import Dcran
+from relviz.models.evidence.model import Evidence
+from relviz.models.photo.model import PhotoModel
+from relviz.perception.clip import FAST_BACKBONE, Clip, backbone_name
+from relviz.perception.detector import ObjectDetector
+from relviz.perception.perceiver import Perceiver
+from relviz.perception.runtime import choose_device
+from relviz.scene import SceneGraph, Track
+from relviz.scoring import Scorer
+from relviz.summary import telling
+from relviz.triplets import as_typed, relations
+
+Names = str | Iterable[str] | None
+
+BASELINE = "clip"
+_EVIDENCE = {"ViT-B/32": "evidence-b32", "ViT-L/14": "evidence-l14"}
+_GPU_BACKBONE = "ViT-L/14"
+_clip = lru_cache(maxsize=3)(Clip)
+
+
+@dataclass(frozen=True)
+class Detector:
+    """The loaded models. It holds no user state, and is safe to share between threads.
+
+    `scorers` has one for each kind of media.
+    """
+
+    perceiver: Perceiver
+    scorers: Mapping[str, Scorer]
+    baseline: bool = False
+
+    @property
+    def device(self) -> torch.device:
+        return self.perceiver.clip.device
+
+    def analyze(
+        self,
+        source: Source,
+        *,
+        objects: Names = None,
+        tracks: str | Path | Sequence[Track] | None = None,
+        start: float | None = None,
+        end: float | None = None,
+        progress: Progress | None = None,
+    ) -> Analysis:
+        """Find and follow the objects in a path, a PIL image or an RGB array. This is the costly step.
+
+        `objects` are extra names for the boxes that they fit. `tracks`, a file or `Track`s, replaces the detector.
+        `start` and `end` trim a video, in seconds.
+        """
+        return self.perceiver.analyze(
+            source,
+            objects=[phrase.typed for phrase in self._phrases(objects, MAX_OBJECT_NAMES, "object names")],
+            tracks=tracks,
+            start=start,
+            end=end,
+            propose=self._propose,
+            looks=any(scorer.model.config.pixels for scorer in self.scorers.values()),
+            progress=progress,
+        )
+
+    def score(
+        self,
+        analysis: Analysis,
+        predicates: Names = None,
+        *,
+        min_score: float = DEFAULT_MIN_SCORE,
+        top: int | None = None,
+        knowledge: bool = True,
+    ) -> SceneGraph:
+        """The scene graph for a list of predicates or a text of them; with none, for the default vocabulary.
+
+        It keeps the best `top` triplets that reach `min_score`. `knowledge=False` leaves the knowledge graph out.
+        """
+        typed = self._phrases(predicates, MAX_PREDICATES, "predicates")
+        phrases = typed or [parse(text) for text in DEFAULTS[analysis.media.kind]]
+        chosen = self.scorers[analysis.media.kind]
+        scorer = ClipBaseline(chosen.clip) if self.baseline else chosen
+        traces = as_typed(scorer.traces(analysis, phrases, knowledge), phrases)
+        scene = SceneGraph(
+            analysis.media,
+            analysis.tracks,
+            tuple(relations(analysis, traces, phrases, scorer.trained)),
+            predicates=tuple(phrase.typed for phrase in phrases),
+            notes=analysis.notes + (() if traces else (_why_nothing(analysis),)),
+            typed=bool(typed),
+            traces=tuple(traces),
+        )
+        scene = (scene if typed else replace(scene, relations=telling(scene))).filtered(min_score, top)
+        return _with_facts(scene, chosen) if knowledge and not self.baseline else scene
+
+    def with_checkpoint(self, name: str | Path) -> Detector:
+        """A detector that shares the large models, with another relation model or, for "clip", the CLIP baseline."""
+        if name == BASELINE:
+            return replace(self, baseline=True)
+        model, scorers = checkpoint.load(name), dict(self.scorers)
+        for kind, scorer in scorers.items():
+            if isinstance(model, Evidence):
+                scorers[kind] = replace(scorer, evidence=_fitting(model, scorer.clip))
+            elif isinstance(model, Dcran | PhotoModel) and isinstance(model, type(scorer.model)):
+                scorers[kind] = replace(scorer, model=model, words=_words(model, self.device))
+        return replace(self, scorers=scorers, baseline=False)
+
+    def _phrases(self, names: Names, limit: int, what: str) -> list[Phrase]:
+        entries = split_list(names)
+        if len(entries) > limit:
+            raise RelvizError(f"{len(entries)} {what} are more than the limit of {limit}.")
+        for entry in entries:
+            check(parse(entry))
+            if not self.perceiver.clip.reads(plain(entry)):
+                raise unreadable(entry)
+        return [parse(entry) for entry in entries]
+
+    def _propose(self, analysis: Analysis) -> list[tuple[int, int]]:
+        scorer = self.scorers["image"]
+        scores = scorer.model.propose(analysis, scorer.words)  # type: ignore[operator]
+        ones, others = np.triu_indices(len(scores), 1)
+        order = np.argsort(-np.maximum(scores, scores.T)[ones, others], kind="stable")
+        return [(analysis.tracks[ones[at]].id, analysis.tracks[others[at]].id) for at in order]
+
+
+def load(
+    device: str | torch.device | None = None,
+    backbone: str | None = None,
+    detector: str | None = None,
+    checkpoints: str | Path | Iterable[str | Path] = (),
+    facts: str | Path | Iterable[str | Path] = (),
+) -> Detector:
+    """Load the models, and download those that are missing.
+
+    `backbone` is the CLIP model that reads the pixels: ViT-L/14 on CUDA, and otherwise ViT-B/32. `detector` is a Hub
+    repository or a folder. `checkpoints` replace the shipped models of their kinds; `facts` are CSV or TSV files.
+    """
+    chosen, graph = choose_device(device), load_graph(_several(facts))
+    name = backbone_name(backbone or (_GPU_BACKBONE if chosen.type == "cuda" else FAST_BACKBONE))
+    others = [other for other in _several(checkpoints)]
+    loaded = [checkpoint.load(other) for other in others if other != BASELINE]
+    own = [model for model in loaded if isinstance(model, Evidence)]
+    if not own and name not in _EVIDENCE:
+        raise RelvizError(f"relviz ships weights for {' and '.join(_EVIDENCE)}; {name} needs an evidence checkpoint.")
+    clip = _clip(name, chosen)
+    evidence = _fitting(own[-1] if own else checkpoint.load(_EVIDENCE[name]), clip)  # type: ignore[arg-type]
+    models = {model.kind: model for model in (checkpoint.load("video"), checkpoint.load("photo"), *loaded)}
+    scorers = {
+        media: Scorer(models[kind], evidence, _words(models[kind], chosen), clip, graph)  # type: ignore[arg-type]
+        for media, kind in (("video", "video"), ("image", "photo"))
+    }
+    return Detector(Perceiver(ObjectDetector(detector, chosen), clip), scorers, BASELINE in others)
+
+
+def _several(paths: str | Path | Iterable[str | Path]) -> list[str | Path]:
+    return [paths] if isinstance(paths, str | Path) else list(paths)
+
+
+def _words(model: Dcran | PhotoModel, device: torch.device) -> Words:
+    return Words(_clip(model.config.backbone, device))
+
+
+def _fitting(evidence: Evidence, clip: Clip) -> Evidence:
+    if evidence.config.backbone != clip.name:
+        raise RelvizError(
+            f"The evidence checkpoint is for {evidence.config.backbone}, but the backbone is {clip.name}."
+        )
+    return evidence
+
+
+def _why_nothing(analysis: Analysis) -> str:
+    if len(analysis.tracks) > 1:
+        return "No two objects are in view together, so there is nothing to relate."
+    found = f"Only one object ({analysis.tracks[0].label}) was" if analysis.tracks else "No objects were"
+    return f"{found} found, and a relation needs two: try typing the names of the objects."
+
+
+def _with_facts(scene: SceneGraph, scorer: Scorer) -> SceneGraph:
+    triplets = []
+    for relation in scene.relations:
+        phrase, ends = parse(relation.predicate), (relation.subject, relation.object)
+        subject, object_ = ends[::-1] if phrase.swapped else ends
+        triplets.append((scene.tracks[subject].label, phrase, scene.tracks[object_].label))
+    supported = zip(scene.relations, scorer.graph.facts_for(triplets), strict=True)
+    return replace(scene, relations=tuple(replace(relation, facts=facts) for relation, facts in supported))

@@ -1,0 +1,106 @@
+"""The cheap half of relviz: an analysis and phrases in, the traces of their probabilities out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy.special import expit
+
+from relviz.analysis import Analysis
+from relviz.language.knowledge import KnowledgeGraph
+from relviz.language.phrases import Phrase
+from relviz.language.places import PURSUITS
+from relviz.language.words import Words
+from relviz.models.dcran.model import Dcran
+from relviz.models.evidence.cues import CueReader
+from relviz.models.evidence.model import Evidence
+from relviz.models.photo.model import PhotoModel
+from relviz.perception.clip import Clip
+from relviz.scene import Array, PairTrace
+
+_CONTACT_PLACES = ("", "on", "inside")
+# The log odds that a user's fact adds at full firmness, and the power of the detector's confidence in a score.
+_STATED, _DOUBT = 5.0, 0.25
+_CELLS_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A relation model, followed by the evidence stage. `clip` is the backbone that reads the pixels."""
+
+    model: Dcran | PhotoModel
+    evidence: Evidence
+    words: Words
+    clip: Clip
+    graph: KnowledgeGraph
+
+    @property
+    def trained(self) -> set[str]:
+        """The `Phrase.text` of every predicate that had training data."""
+        return {*self.model.config.vocabulary, *self.evidence.config.vocabulary}
+
+    @torch.inference_mode()
+    def traces(self, analysis: Analysis, phrases: Sequence[Phrase], knowledge: bool = True) -> list[PairTrace]:
+        """Each pair's values in the active voice. A place is judged by the boxes, and an action by the crop too."""
+        traces = model_traces(self.model, analysis, phrases, self.words, self.graph if knowledge else None)
+        if not traces:
+            return []
+        boxes = np.concatenate([trace.values["holds"] for trace in traces])
+        score, (crop, cosines) = boxes.copy(), np.full((2, *boxes.shape), np.nan, np.float32)
+        verbs = [column for column, phrase in enumerate(phrases) if phrase.verb]
+        reader = CueReader(self.clip, self.words, self.graph, self.evidence.centre)
+        step = max(1, _CELLS_AT_ONCE // len(boxes))
+        for columns in (verbs[start : start + step] for start in range(0, len(verbs), step)):
+            chosen = [phrases[column] for column in columns]
+            cues = reader.read(analysis, traces, chosen, [trace.values["named"][:, columns] for trace in traces])
+            prior = self.evidence.prior(cues.prior, analysis.media.kind, torch.tensor(knowledge))
+            prior = (prior + _STATED * knowledge * cues.stated).numpy()
+            shown = self.evidence.shown(cues.crops, cues.seen, self.evidence.probes_for(chosen))[cues.crop].numpy()
+            # Where the paths decide, the crop can only cast doubt on the verb.
+            by_paths = np.array([is_spatial(phrase, analysis.media.kind) for phrase in chosen])
+            doubted = boxes[:, columns] * np.minimum(1, expit(shown / 2) + 0.5)
+            score[:, columns] = np.where(by_paths, doubted, expit(prior + shown))
+            boxes[:, columns] = np.where(by_paths, boxes[:, columns], expit(prior))
+            cosines[:, columns] = cues.cosines[cues.crop].numpy()
+            crop[:, columns] = np.where(cues.crop.numpy()[:, None] > 0, expit(shown), np.nan)
+
+        sure = {track.id: track.score for track in analysis.tracks}
+        ends = np.cumsum([len(trace.windows) for trace in traces])[:-1]
+        rows = zip(traces, *(np.split(values, ends) for values in (score, boxes, crop, cosines)), strict=True)
+        return [
+            replace(
+                trace,
+                values={
+                    **{name: values for name, values in trace.values.items() if name != "holds"},
+                    "score": own * (sure[trace.subject] * sure[trace.object]) ** _DOUBT,
+                    **dict(zip(("boxes", "crop", "pixels"), parts, strict=True)),
+                },
+            )
+            for trace, own, *parts in rows
+        ]
+
+
+def is_spatial(phrase: Phrase, kind: str) -> bool:
+    """Whether the boxes say more of a phrase than the pixels do."""
+    return not phrase.verb or phrase.place not in _CONTACT_PLACES or (kind == "video" and phrase.verb in PURSUITS)
+
+
+def model_traces(
+    model: Dcran | PhotoModel, analysis: Analysis, phrases: Sequence[Phrase], words: Words, graph: KnowledgeGraph | None
+) -> list[PairTrace]:
+    """Either model's traces, with `named` and `holds` free of the detector's confidence."""
+    sure = {track.id: max(track.score, 1e-6) for track in analysis.tracks}
+
+    def certain(trace: PairTrace, name: str) -> Array:
+        return trace.values[name] / np.float32(sure[trace.subject] * sure[trace.object])
+
+    if isinstance(model, Dcran):
+        return [
+            replace(t, values={**t.values, "named": certain(t, "score")})
+            for t in model.traces(analysis, phrases, words)
+        ]
+    return [
+        replace(t, values={**t.values, "named": certain(t, "named"), "holds": certain(t, "score")})
+        for t in model.traces(analysis, phrases, words, graph)
+    ]

@@ -1,0 +1,163 @@
+"""Training the evidence stage on real photos, through the shipped relation models."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from tqdm import tqdm
+
+from relviz.errors import RelvizError
+from relviz.language.knowledge import SOURCES
+from relviz.language.knowledge_facts import load_graph
+from relviz.language.phrases import Phrase, parse
+from relviz.language.words import Words
+from relviz.models import checkpoint
+from relviz.models.dcran.model import Dcran
+from relviz.models.evidence.cues import CueReader
+from relviz.models.evidence.model import Evidence, EvidenceConfig
+from relviz.models.photo.model import PhotoModel
+from relviz.perception.clip import FAST_BACKBONE, Clip
+from relviz.scene import Relation
+from relviz.scoring import is_spatial, model_traces
+from relviz.training.corpus import Example
+from relviz.training.loop import fit
+from relviz.training.recipe import Recipe, Schedule
+from relviz.training.video_samples import active
+
+_FEWEST, _FEWEST_FOR_A_PROBE = 4, 15
+_KINDS = ("image", "video")
+# In training, the shares of rows without their crop and without the graph, and of phrases without their probe.
+_NO_CROP, _NO_GRAPH, _NO_PROBE = 0.1, 0.15, 0.5
+_PROBE_DECAY = 0.01
+
+
+@dataclass(frozen=True)
+class Table:
+    """R ordered pairs by P phrases. `prior` is (R, kinds, P, cues); `trust` (R, P) weighs each cell of `truth`."""
+
+    phrases: list[Phrase]
+    centre: Tensor
+    prior: Tensor
+    crops: Tensor
+    seen: Tensor
+    truth: Tensor
+    trust: Tensor
+
+    def without(self, verbs: Collection[str]) -> "Table":
+        """As if no photo showed these verbs: their phrases go, and so do the pairs of which they hold."""
+        columns = torch.tensor([phrase.verb not in verbs for phrase in self.phrases])
+        rows = ~self.truth[:, ~columns].any(dim=1)
+        return Table(
+            [phrase for phrase in self.phrases if phrase.verb not in verbs],
+            self.centre,
+            self.prior[rows][:, :, columns],
+            self.crops[rows],
+            *(values[rows][:, columns] for values in (self.seen, self.truth, self.trust)),
+        )
+
+
+def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | None = None) -> Evidence:
+    return fit_table(tabulate(examples, words.clip), words.clip.name, recipe.schedule, recipe.model, state)
+
+
+def tabulate(examples: Sequence[Example], clip: Clip) -> Table:
+    """The cues of every cropped pair, both ways round, and of one pair without a crop in each photo."""
+    counts = Counter(active(relation)[1] for example in examples for relation in example.relations)
+    phrases = [parse(text) for text in sorted(counts) if counts[text] >= _FEWEST]
+    phrases = [phrase for phrase in phrases if not is_spatial(phrase, "image")]
+    crops = [found.vectors for example in examples for found in example.analysis.unions.values()]
+    if not crops or not phrases:
+        raise RelvizError(f"The evidence stage needs photos with their pixels, and {_FEWEST} or more of some action.")
+    centre = torch.from_numpy(np.concatenate(crops).mean(axis=0))
+    words = Words(clip if clip.name == FAST_BACKBONE else Clip(FAST_BACKBONE, clip.device))
+    models = cast(list[PhotoModel | Dcran], [checkpoint.load("photo"), checkpoint.load("video")])
+    reader = CueReader(clip, words, load_graph(), centre)
+    # The graph has counted the captions, and must not be seen to know their answers.
+    blind = replace(reader, graph=reader.graph.only(set(SOURCES) - {"captions"}))
+    # Within a set of one action a photo, the actions on one object exclude each other.
+    exclusive = {
+        _labelled(example, r) for example in examples if example.source == "actions" for r in example.relations
+    }
+    rows = [
+        _rows(example, phrases, models, blind if example.source == "captions" else reader, exclusive)
+        for example in tqdm(examples, "Reading the cues", disable=None)
+    ]
+    return Table(phrases, centre, *(torch.cat(column) for column in zip(*rows, strict=True)))
+
+
+def fit_table(
+    table: Table, backbone: str, schedule: Schedule, settings: dict[str, object], state: Path | None = None
+) -> Evidence:
+    positives = table.truth.sum(dim=0)
+    vocabulary = tuple(
+        p.text for p, count in zip(table.phrases, positives, strict=True) if count >= _FEWEST_FOR_A_PROBE
+    )
+    torch.manual_seed(schedule.seed)
+    config = {**settings, "backbone": backbone, "embedding_width": len(table.centre), "vocabulary": vocabulary}
+    model = Evidence(EvidenceConfig.model_validate(config))
+    model.centre.copy_(table.centre)
+    # Common verbs would otherwise set what is learned for all.
+    balance = (positives.clamp(min=_FEWEST_FOR_A_PROBE) / positives.float().mean()) ** -0.5
+    weights = torch.where(table.truth.any(dim=1), (table.truth * balance).amax(dim=1), 1.0)
+
+    def loss(rows: Tensor) -> Tensor:
+        truth, trust = table.truth[rows].float(), table.trust[rows]
+        probes = model.probes_for(table.phrases) * (torch.rand(len(table.phrases), 1) > _NO_PROBE)
+        shown = model.shown(table.crops[rows] * (torch.rand(len(rows), 1) > _NO_CROP), table.seen[rows], probes)
+        knowledge = torch.rand(len(rows)) > _NO_GRAPH
+        total = _PROBE_DECAY * model.probes.square().sum()
+        for index, kind in enumerate(_KINDS):
+            logits = model.prior(table.prior[rows, index], kind, knowledge) + shown
+            each = functional.binary_cross_entropy_with_logits(logits, truth, trust, reduction="none").sum(dim=1)
+            # The labelled verb is also to come first, ahead of vaguer ones that may be true as well.
+            first = -(logits.log_softmax(dim=1) * truth).sum(dim=1) / truth.sum(dim=1).clamp(min=1)
+            total = total + (weights[rows] * (each + first)).mean()
+        return total
+
+    fit(model, len(table.truth), loss, schedule, state)
+    return model.requires_grad_(False)
+
+
+def _labelled(example: Example, relation: Relation) -> tuple[str, str]:
+    _, text, object_ = active(relation)
+    return text, next(track.label for track in example.analysis.tracks if track.id == object_)
+
+
+@torch.no_grad()
+def _rows(
+    example: Example,
+    phrases: list[Phrase],
+    models: Sequence[PhotoModel | Dcran],
+    reader: CueReader,
+    exclusive: Collection[tuple[str, str]],
+) -> tuple[Tensor, ...]:
+    analysis = example.analysis
+    photo = model_traces(models[0], analysis, phrases, reader.words, reader.graph)
+    spare = [(t.subject, t.object) for t in photo if t.subject < t.object and not analysis.union(t.subject, t.object)]
+    pairs = [way for pair in (*analysis.unions, *spare[:1]) for way in (pair, pair[::-1])]
+    cues = []
+    video = model_traces(models[1], analysis, phrases, reader.words, None)
+    for traces, seen in ((photo, analysis), (video, analysis.blanked())):
+        by_pair = {(trace.subject, trace.object): trace for trace in traces}
+        chosen = [by_pair[pair] for pair in pairs]
+        cues.append(reader.read(seen, chosen, phrases, [trace.values["named"] for trace in chosen]))
+
+    labels = {track.id: track.label for track in analysis.tracks}
+    true = {active(relation) for relation in example.relations}
+    truth = torch.tensor([[(one, phrase.text, other) in true for phrase in phrases] for one, other in pairs])
+    # A verb that is usual for the labels may be true though nobody said so: "holding" a cup that is drunk from.
+    usual = reader.graph.evidence([(labels[one], labels[other]) for one, other in pairs], phrases, reader.words)
+    trust = (1 - 5 * torch.from_numpy(usual.pooled[..., 0]).float().exp()).clamp(min=0.05)
+    rivals = torch.tensor([[(phrase.text, labels[other]) in exclusive for phrase in phrases] for _, other in pairs])
+    # Of a pair that is not the labelled one, the labelled verb is mostly false.
+    elsewhere = truth.any(dim=0) & ~truth.any(dim=1, keepdim=True)
+    trust = torch.where(truth | (rivals & truth.any(dim=1, keepdim=True) & (example.source == "actions")), 1.0, trust)
+    trust = torch.where(elsewhere, trust.clamp(min=0.5), trust)
+    crop = cues[0].crop
+    return torch.stack([cue.prior for cue in cues], dim=1), cues[0].crops[crop], cues[0].seen[crop], truth, trust

@@ -1,0 +1,77 @@
+"""Training DCRAN."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from relviz.language.words import Words
+from relviz.models.dcran.config import DcranConfig
+from relviz.models.dcran.model import Dcran
+from relviz.models.dcran.predicates import WordHead
+from relviz.models.dcran.windows import Windows
+from relviz.training.corpus import Example
+from relviz.training.loop import fit
+from relviz.training.recipe import Recipe
+from relviz.training.video_losses import Objective
+from relviz.training.video_samples import Sample, active, samples
+
+# Photo sets have a long tail of predicates that are too rare to learn.
+_FEWEST_IN_PHOTOS = 15
+_RARE = 0.25
+
+
+def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | None = None) -> Dcran:
+    counts: Counter[str] = Counter()
+    for example in examples:
+        worth = _FEWEST_IN_PHOTOS if example.analysis.media.kind == "video" else 1
+        counts.update(active(relation)[1] for relation in example.relations for _ in range(worth))
+    fewest = min(_FEWEST_IN_PHOTOS, max(counts.values(), default=0) // _FEWEST_IN_PHOTOS)
+    vocabulary = sorted(text for text, count in counts.items() if count >= fewest)
+    names = sorted({track.label for example in examples for track in example.analysis.tracks})
+    embeddings = words.embed(names)
+    config = DcranConfig(
+        **recipe.model,
+        backbone=words.clip.name,
+        embedding_width=words.clip.width,
+        vocabulary=tuple(vocabulary),
+        labels=tuple(names),
+    )
+    data = samples(examples, vocabulary, dict(zip(names, embeddings, strict=True)), config.pixels)
+    # Videos are few beside photos, and only they show movement, so they make up about a third of each epoch.
+    clips = [sample for sample in data if sample.dense]
+    epoch = data + clips * max(0, (len(data) - len(clips)) // max(1, 3 * len(clips)) - 1)
+
+    torch.manual_seed(recipe.schedule.seed)
+    model = Dcran(config)
+    model.labels.keys.copy_(embeddings)
+    if isinstance(model.head, WordHead):
+        for lexicon, terms in zip(model.head.lexicons, model.head.names, strict=True):
+            lexicon.get_buffer("keys").copy_(words.embed(terms))
+    objective = Objective(model.to(words.clip.device), epoch, words.embed(vocabulary))
+    fit(model, len(epoch), objective, recipe.schedule, state)
+    if isinstance(model.head, WordHead):
+        _summarise(model, model.head, data, objective)
+    return model.cpu()
+
+
+@torch.no_grad()
+def _summarise(model: Dcran, head: WordHead, data: Sequence[Sample], objective: Objective) -> None:
+    """Fill in `typical` and `rarity` from the trained model's view of its training data.
+
+    A combination that was never labelled is rare, so one that the model expects more often than that is discounted.
+    """
+    members, seen = torch.cat(objective.members, dim=1), objective.cells
+    expected, totals, counts = torch.zeros_like(head.rarity), *torch.zeros(2, len(head.typical), device=seen.device)
+    for start in range(0, len(data), 512):
+        batch = data[start : start + 512]
+        terms = head.logits(model(Windows.joined([sample.windows for sample in batch]).to(seen.device)).pairs)
+        dense = torch.tensor([sample.dense for sample in batch for _ in sample.truth], device=seen.device)
+        expected += terms[1][dense].sigmoid().T @ terms[2][dense].sigmoid()
+        truth = (torch.cat([sample.truth for sample in batch]).to(members) @ members).clamp(max=1)
+        totals += (truth * torch.cat(terms, dim=1).sigmoid()).sum(dim=0)
+        counts += truth.sum(dim=0)
+    head.typical.copy_((totals + 1) / (counts + 2))
+    if expected.any() and seen.any():
+        head.rarity.copy_(-model.config.rarity * (expected / expected[seen].quantile(_RARE)).log().clamp(min=0) * ~seen)
