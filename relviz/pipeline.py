@@ -156,7 +156,7 @@ def load(
     """
     chosen, graph = choose_device(device), load_graph(_several(facts))
     name = backbone_name(backbone or (_GPU_BACKBONE if chosen.type == "cuda" else FAST_BACKBONE))
-    others = [other for other in _several(checkpoints)]
+    others = _several(checkpoints)
     loaded = [checkpoint.load(other) for other in others if other != BASELINE]
     own = [model for model in loaded if isinstance(model, Evidence)]
     if not own and name not in _EVIDENCE:

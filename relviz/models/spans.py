@@ -1,5 +1,6 @@
 """Scores in overlapping windows, merged into spans with a start and an end."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,14 @@ from scipy.ndimage import gaussian_filter1d
 from relviz.scene import Array
 
 # A span lasts while its score stays above this share of its peak; scores are first smoothed over this many windows.
-KEEP = 0.3
-SMOOTHING = 1.5
+KEEP = 0.4
+SMOOTHING = 1.0
+# The power of a span's share of its predicate's whole score, by which fragments of a wavering relation rank lower.
+_SHARE = 0.25
 
 
 class Spans(NamedTuple):
-    """N spans: the predicate's column, the first and last window, and the score. `curves` (W, P) are the smoothed scores."""
+    """N spans: the predicate's column, the first and last window, and the score; and the smoothed scores (W, P)."""
 
     columns: Array
     firsts: Array
@@ -25,10 +28,10 @@ class Spans(NamedTuple):
 def merge(windows: Array, scores: Array) -> Spans:
     """The spans of `scores` (W, P) in `windows` (W, 2). They never overlap, nor cross a gap between windows.
 
-    A span's score is its mean. Every column gets at least one span in each unbroken stretch of windows.
+    A span's score is its mean, discounted by its share. Every column gets at least one span in each unbroken stretch of windows.
     """
     edges = np.r_[0, np.flatnonzero(windows[1:, 0] > windows[:-1, 1] - 1e-6) + 1, len(windows)]
-    parts = [_stretch(scores[begin:end], begin) for begin, end in zip(edges, edges[1:], strict=False)]
+    parts = [_stretch(scores[begin:end], begin) for begin, end in pairwise(edges)]
     return Spans(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
 
@@ -41,5 +44,6 @@ def _stretch(scores: Array, offset: int) -> Spans:
     changes = np.diff(held.astype(np.int8), axis=0, prepend=0, append=0).T
     (columns, firsts), (_, stops) = np.nonzero(changes == 1), np.nonzero(changes == -1)
     sums = np.vstack([np.zeros(width), curves.cumsum(axis=0, dtype=float)])
-    means = (sums[stops, columns] - sums[firsts, columns]) / (stops - firsts)
+    mass = sums[stops, columns] - sums[firsts, columns]
+    means = mass / (stops - firsts) * (mass / sums[-1, columns].clip(1e-30)) ** _SHARE
     return Spans(columns, offset + firsts, offset + stops - 1, means.clip(0, 1), curves)

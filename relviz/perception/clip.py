@@ -82,7 +82,7 @@ class Clip:
         return self.embed_crops([self.crop(picture, box) for box in boxes])
 
     def reads(self, words: str) -> bool:
-        """Whether any word falls into few or long pieces of CLIP's vocabulary, as English does and a run of keys not."""
+        """Whether any word falls into few or long pieces of CLIP's vocabulary, as English does, unlike noise."""
         pieces = [(len(word), len(self._tokenizer.encode(word))) for word in words.split()]
         return any(count <= 2 or letters / count >= 2.4 for letters, count in pieces)
 

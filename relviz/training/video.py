@@ -9,6 +9,7 @@ import torch
 from relviz.language.words import Words
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.model import Dcran
+from relviz.models.dcran.network import Network
 from relviz.models.dcran.predicates import WordHead
 from relviz.models.dcran.windows import Windows
 from relviz.training.corpus import Example
@@ -44,20 +45,28 @@ def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | N
     epoch = data + clips * max(0, (len(data) - len(clips)) // max(1, 3 * len(clips)) - 1)
 
     torch.manual_seed(recipe.schedule.seed)
-    model = Dcran(config)
-    model.labels.keys.copy_(embeddings)
-    if isinstance(model.head, WordHead):
-        for lexicon, terms in zip(model.head.lexicons, model.head.names, strict=True):
-            lexicon.get_buffer("keys").copy_(words.embed(terms))
-    objective = Objective(model.to(words.clip.device), epoch, words.embed(vocabulary))
-    fit(model, len(epoch), objective, recipe.schedule, state)
-    if isinstance(model.head, WordHead):
-        _summarise(model, model.head, data, objective)
+    model = Dcran(config).to(words.clip.device)
+    for network in model.networks:
+        network.labels.keys.copy_(embeddings)
+        if isinstance(network.head, WordHead):
+            for lexicon, terms in zip(network.head.lexicons, network.head.names, strict=True):
+                lexicon.get_buffer("keys").copy_(words.embed(terms))
+    objectives = [Objective(network, epoch, words.embed(vocabulary)) for network in model.networks]
+    fit(
+        model,
+        len(epoch),
+        lambda batch: torch.stack([each(batch) for each in objectives]).mean(),
+        recipe.schedule,
+        state,
+    )
+    for objective in objectives:
+        if isinstance(head := objective.model.head, WordHead):
+            _summarise(objective.model, head, data, objective)
     return model.cpu()
 
 
 @torch.no_grad()
-def _summarise(model: Dcran, head: WordHead, data: Sequence[Sample], objective: Objective) -> None:
+def _summarise(model: Network, head: WordHead, data: Sequence[Sample], objective: Objective) -> None:
     """Fill in `typical` and `rarity` from the trained model's view of its training data.
 
     A combination that was never labelled is rare, so one that the model expects more often than that is discounted.

@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from relviz.language.phrases import parse
-from relviz.language.places import MIRRORED
+from relviz.language.places import DIRECTIONS, MIRRORED, RESTING
 from relviz.models.dcran.mgsa import alignment_loss, softmax_loss
-from relviz.models.dcran.model import Dcran, Output
+from relviz.models.dcran.network import Network, Output
 from relviz.models.dcran.predicates import NO_VERB, WordHead
 from relviz.models.dcran.windows import Windows
 from relviz.training.video_samples import Sample, varied
@@ -22,7 +22,7 @@ _UNSAYABLE, _SPARSE = 0.4, 0.3
 class Objective:
     """The loss of a batch of samples. A predicate is judged only on the sources that use it."""
 
-    def __init__(self, model: Dcran, samples: Sequence[Sample], texts: Tensor) -> None:
+    def __init__(self, model: Network, samples: Sequence[Sample], texts: Tensor) -> None:
         self.model, self.samples = model, samples
         self.device = device = model.object_temperature.device
         self.texts = texts.to(device)
@@ -45,6 +45,8 @@ class Objective:
             ]
             self.place_twins = [head.places.index(MIRRORED.get(place, place)) for place in head.places]
             self.cells = self.members[1].T @ self.members[2] > 0
+            senseless = [[verb in RESTING and place in DIRECTIONS for place in head.places] for verb in head.verbs]
+            self.unknown = ~self.cells & ~torch.tensor(senseless, device=device)
 
     def __call__(self, indices: Tensor) -> Tensor:
         batch = [self.samples[index] for index in indices.tolist()]
@@ -115,7 +117,7 @@ class Objective:
             places, true_places, placed * torch.where(dense | true_places.bool(), sayable, _SPARSE * sayable)
         )
         # Where every pair is labelled, a pair without a known verb and place most likely has an unknown combination.
-        unknown = (~self.cells[:, self.place_twins]).where(mirrored[:, :, None], ~self.cells)
+        unknown = self.unknown[:, self.place_twins].where(mirrored[:, :, None], self.unknown)
         chances = (verbs.sigmoid()[:, :, None] * places.sigmoid()[:, None] * unknown).clamp(max=0.999)
         none = torch.log1p(-chances).sum(dim=(1, 2)).exp()
         return loss - self.model.config.gap_weight * (dense * (1 - placed))[:, 0] * torch.log1p(-0.9 * none)

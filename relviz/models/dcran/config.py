@@ -8,6 +8,7 @@ from relviz.models.base import ModelConfig
 class DcranConfig(ModelConfig):
     labels: tuple[str, ...] = ()  # of the objects in training
     width: int = Field(128, gt=0, le=4096, multiple_of=16)
+    members: int = Field(1, gt=0, le=32)
     dropout: float = Field(0.3, ge=0, lt=1)
 
     pixels: bool = False  # whether CLIP features of tracklets and unions are read, through adapters
@@ -34,4 +35,4 @@ class DcranConfig(ModelConfig):
     # Priors for what training never showed: the factor on a word, and the power to which a combination's
     # excess over a rare predicate's frequency discounts it.
     unknown_word: float = Field(0.05, gt=0, le=1)
-    rarity: float = Field(0.5, ge=0)
+    rarity: float = Field(1.0, ge=0)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,32 +11,19 @@ from torch import Tensor, nn
 from relviz.analysis import Analysis
 from relviz.language.phrases import Phrase
 from relviz.language.words import Words
-from relviz.models.base import RelationModel, mlp
+from relviz.models.base import RelationModel
 from relviz.models.dcran.config import DcranConfig
-from relviz.models.dcran.drp import DynamicRelationalPrompting, Prompt
-from relviz.models.dcran.lexicon import Lexicon
-from relviz.models.dcran.mgsa import RelationalRepresentation
-from relviz.models.dcran.motion import CLOSING, PAIR_MOTION_FEATURES, motion, pair_motion
-from relviz.models.dcran.predicates import Encoded, PhraseHead, WordHead
-from relviz.models.dcran.stgm import Adapter, SpatioTemporalGating
+from relviz.models.dcran.network import Network
 from relviz.models.dcran.windows import Moment, Windows, cut, moments
 from relviz.models.geometry import mirror
 from relviz.scene import PairTrace
 
 _PAIRS_AT_ONCE = 4096
-# In training, the shares of labels that are treated as unknown words, and that are hidden altogether.
-_FORGOTTEN, _HIDDEN = 0.2, 0.2
-
-
-class Output(NamedTuple):
-    """`tracklets` is V^e (M, width); `prompt` is the DRP's, whether or not it takes part in the score."""
-
-    pairs: Encoded
-    tracklets: Tensor
-    prompt: Prompt | None
 
 
 class Dcran(RelationModel):
+    """The mean of `config.members` networks that were trained side by side from different starts."""
+
     kind = "video"
     Config = DcranConfig
     config: DcranConfig
@@ -44,36 +31,8 @@ class Dcran(RelationModel):
     def __init__(self, config: DcranConfig) -> None:
         super().__init__()
         self.config = config
-        width, dropout, clip_width = config.width, config.dropout, config.embedding_width
-        space = width * 3 // 4 if config.by_words else clip_width
-        self.labels = Lexicon(len(config.labels), clip_width, width, scale=0.5)
-        self.adapters = nn.ModuleList(Adapter(clip_width, width, dropout) for _ in range(2 * config.pixels))
-        self.positions = mlp(PAIR_MOTION_FEATURES, 2 * width, width, dropout=dropout)
-        self.stgm = SpatioTemporalGating(width, dropout) if config.stgm else None
-        self.drp = DynamicRelationalPrompting(width, space, dropout) if config.drp else None
-        self.mgsa = RelationalRepresentation(width, space, dropout)
-        self.head = WordHead(config, space) if config.by_words else PhraseHead(config)
-        self.object_temperature = nn.Parameter(torch.tensor(config.object_temperature).log())
-
-    def forward(self, windows: Windows) -> Output:
-        subjects, objects, reverse = windows.pairs()
-        texts = self.labels(windows.labels, _FORGOTTEN * self.training)
-        if self.training:
-            texts = texts * (torch.rand(len(texts), 1) > _HIDDEN).to(texts.device)
-        geometry = pair_motion(windows.boxes[subjects], windows.boxes[objects])
-        positions = self.positions(geometry)
-        # The label's vector stands for the tracklet, and its look is added where there are pixels.
-        raw, interaction = texts, positions * self.config.geometry
-        if self.config.pixels:
-            raw, interaction = raw + self.adapters[0](windows.looks), interaction + self.adapters[1](windows.unions)
-        enhanced = (
-            self.stgm(raw, motion(windows.boxes, windows.frame), positions, subjects, objects) if self.stgm else raw
-        )
-        ends = enhanced[subjects], enhanced[objects]
-        prompt = self.drp(*ends, texts[subjects], texts[objects]) if self.drp else None
-        relations = self.mgsa(*ends, interaction)
-        pairs = Encoded(relations, prompt if self.config.prompt_in_score else None, reverse, geometry[:, CLOSING])
-        return Output(pairs, enhanced, prompt)
+        self.networks = [Network(config) for _ in range(config.members)]
+        self.members = nn.ModuleList(self.networks)
 
     @torch.inference_mode()
     def traces(self, analysis: Analysis, phrases: Sequence[Phrase], words: Words) -> list[PairTrace]:
@@ -104,11 +63,10 @@ class Dcran(RelationModel):
         return traces
 
     def _values(self, windows: Windows, phrases: Sequence[Phrase], words: Words) -> dict[str, Tensor]:
-        windows = windows.to(self.object_temperature.device)
-        plain = self.head.values(self(windows).pairs, phrases, words)
-        reflected = self(windows.with_boxes(mirror(windows.boxes))).pairs
-        mirrored = self.head.values(reflected, [phrase.mirrored() for phrase in phrases], words)
-        return {name: (plain[name] + mirrored[name]) / 2 for name in plain}
+        windows = windows.to(next(self.parameters()).device)
+        views = (windows, phrases), (replace(windows, boxes=mirror(windows.boxes)), [p.mirrored() for p in phrases])
+        each = [net.head.values(net(seen).pairs, wording, words) for net in self.networks for seen, wording in views]
+        return {name: torch.stack([values[name] for values in each]).mean(dim=0) for name in each[0]}
 
 
 def _runs(every: list[Moment]) -> Iterator[list[Moment]]:

@@ -1,7 +1,7 @@
 """An analysis cut into clips of one second that overlap by half."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -46,9 +46,6 @@ class Windows:
         object_ += object_ >= subject
         reverse = object_ * others + subject - (subject > object_).long()
         return first_row + subject, first_row + object_, first_pair + reverse
-
-    def with_boxes(self, boxes: Tensor) -> Self:
-        return replace(self, boxes=boxes)
 
     def to(self, device: torch.device) -> Self:
         return type(self)(*(getattr(self, field.name).to(device) for field in fields(self)))

@@ -28,7 +28,7 @@ class Cues(NamedTuple):
     """R rows, one for each trace and window; P phrases with a verb; K crops, of which the first is a blank.
 
     `prior` (R, P, PRIOR_CUES) needs no pixels, and starts with the graph's cues. `crop` (R,) is each row's crop, for
-    `crops` (K, D), `seen` (K, P, CROP_CUES) and `cosines` (K, P). `stated` (R, P) is how firmly the user's facts say so.
+    `crops` (K, D), `seen` (K, P, CROP_CUES) and `cosines` (K, P). `stated` (R, P) is the firmness of the user's facts.
     """
 
     prior: Tensor
