@@ -1,0 +1,152 @@
+"""`relviz detect`: a scene graph for each photo and video."""
+
+import re
+import sys
+from argparse import ArgumentTypeError, Namespace, _SubParsersAction
+from pathlib import Path
+from typing import Any
+
+import relviz
+from relviz.cli.options import add_model_options, model_arguments
+from relviz.errors import RelvizError
+
+_EXPORTS = ("json", "csv", "graphml", "html", "overlay")
+
+
+def register(commands: _SubParsersAction) -> None:
+    summary = "write a scene graph for each photo and video"
+    parser = commands.add_parser("detect", help=summary, description=f"{summary.capitalize()}.")
+    parser.set_defaults(run=run)
+    add = parser.add_argument
+    add("inputs", nargs="+", type=_path, metavar="INPUT", help="a photo, a video or a folder of them")
+    add("--out", required=True, type=_path, metavar="DIR", help="where the results go; a second run resumes")
+    typed = parser.add_mutually_exclusive_group().add_argument
+    typed("--predicates", action="append", metavar="LIST", help='relations to look for, such as "riding, next to"')
+    typed("--predicates-file", type=_path, metavar="FILE", help="the same from a text file")
+    add("--objects", action="append", metavar="LIST", help='names for things that the detector lacks: "kettle, mug"')
+    add(
+        "--min-score",
+        type=_probability,
+        default=relviz.DEFAULT_MIN_SCORE,
+        metavar="X",
+        help="the least score to report; 0 keeps every triplet (default: %(default)s)",
+    )
+    add("--top", type=_count, metavar="N", help="report only the N best triplets of each file")
+    add("--no-knowledge", action="store_true", help="score photos without the knowledge graph")
+    add("--tracks", type=_path, metavar="FILE", help="your own boxes in place of detection: relviz JSON, MOT or COCO")
+    add("--start", type=_seconds, metavar="TIME", help="skip videos up to this time, such as 12.5 or 1:30")
+    add("--end", type=_seconds, metavar="TIME", help="and stop at this one")
+    add("--overlay", action="store_true", help="also draw the result on the media, as MP4 or PNG")
+    add(
+        "--export", type=_kinds, action="extend", default=[], metavar="KINDS", help="also write any of csv,graphml,html"
+    )
+    add("--ray", metavar="ADDRESS", help='share the files among a Ray cluster: its address, "auto" or "local"')
+    add_model_options(parser)
+
+
+def run(args: Namespace) -> int:
+    from tqdm import tqdm
+
+    from relviz.batch import Settings, detect_files, plan
+    from relviz.language.lists import split_list
+    from relviz.tables import read_text
+
+    if args.end is not None and args.end <= (args.start or 0):
+        raise RelvizError("--end must come after --start.")
+    settings = Settings(
+        args.min_score,
+        _predicates(args),
+        split_list(args.objects),
+        args.top,
+        not args.no_knowledge,
+        args.tracks and args.tracks.resolve(),
+        args.start,
+        args.end,
+        {key: _located(value) for key, value in model_arguments(args).items()},
+    )
+    outputs = plan(args.inputs, args.out, args.tracks)
+    if args.tracks and '"annotations"' not in read_text(args.tracks) and len(outputs) > 1:
+        raise RelvizError(f"{args.tracks.name} holds the boxes of one file, but there are {len(outputs)} inputs.")
+
+    failed = skipped = 0
+    with tqdm(total=len(outputs), unit="file", disable=None, leave=False) as bar:
+
+        def progress(stage: str, done: float) -> None:
+            bar.set_postfix_str(f"{stage} {done:.0%}", refresh=False)
+            bar.update(0)
+
+        exports = args.export + ["overlay"] * args.overlay
+        for count, outcome in enumerate(detect_files(outputs, settings, exports, ray=args.ray, progress=progress), 1):
+            failed, skipped = failed + bool(outcome.error), skipped + outcome.skipped
+            source, result = _shown(outcome.output.source), _shown(outcome.output.path(".json"))
+            if outcome.error:
+                bar.write(
+                    f"relviz: {source}: {outcome.error.removeprefix(f'{outcome.output.source.name} ')}", sys.stderr
+                )
+            elif not outcome.skipped:
+                bar.write(f"[{count}/{len(outputs)}] {source} -> {result}")
+            for note in outcome.notes:
+                bar.write(f"    {note}")
+            bar.update()
+    if skipped or len(outputs) > 1:
+        print(f"{len(outputs) - failed - skipped} done, {skipped} up to date, {failed} failed.")
+    return int(failed > 0)
+
+
+def _predicates(args: Namespace) -> list[str]:
+    """The typed list, checked before any file is analysed."""
+    from relviz.language.lists import read_list, split_list
+    from relviz.language.phrases import check, parse
+    from relviz.limits import MAX_PREDICATES
+
+    predicates = read_list(args.predicates_file) if args.predicates_file else split_list(args.predicates)
+    if len(predicates) > MAX_PREDICATES:
+        raise RelvizError(f"{len(predicates)} predicates are more than the limit of {MAX_PREDICATES}.")
+    for predicate in predicates:
+        check(parse(predicate))
+    return predicates
+
+
+def _located(value: Any) -> Any:
+    """An option's value with its paths made absolute, since Ray's workers run in other folders."""
+    from relviz.files import shipped_checkpoints
+
+    if isinstance(value, list):
+        return [_located(item) for item in value]
+    named = value in (None, "cpu", "cuda", "mps", "clip", *shipped_checkpoints())
+    return value if named or not Path(value).exists() else str(Path(value).resolve())
+
+
+def _shown(path: Path) -> str:
+    text = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _probability(text: str) -> float:
+    if not re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+)(e-?\d+)?", text) or (value := float(text.replace(",", "."))) > 1:
+        raise ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
+    return value
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"(\d+:){0,2}(\d+[.,]?\d*|[.,]\d+)s?", text):
+        raise ArgumentTypeError(f"{text!r} is not a time such as 12.5 or 1:30")
+    parts = text.removesuffix("s").replace(",", ".").split(":")
+    return sum(float(part) * 60**power for power, part in enumerate(reversed(parts)))
+
+
+def _kinds(text: str) -> list[str]:
+    kinds = re.findall(r"[^\s,;]+", text.lower())
+    if not kinds or not set(kinds) <= set(_EXPORTS):
+        raise ArgumentTypeError(f"{text!r} is not a list of {', '.join(_EXPORTS)}")
+    return kinds
