@@ -193,8 +193,7 @@ def _believed(tracklets: Sequence[Tracklet], namer: Namer) -> list[tuple[Trackle
     """The tracklets that are objects, with their labels and scores. CLIP is asked about the brief and the doubtful."""
     verdicts, doubtful = {}, []
     for tracklet in tracklets:
-        agreement = tracklet.chances.max() / tracklet.looked
-        if tracklet.name or (tracklet.hits >= 3 and agreement >= 0.85):
+        if tracklet.name or (tracklet.hits >= 3 and tracklet.score >= 0.8):
             verdicts[tracklet] = tracklet.label, tracklet.score
         elif tracklet.portrait[1] and tracklet.score >= (0.5 if tracklet.hits > 1 else 0.95):
             doubtful.append(tracklet)
@@ -203,6 +202,6 @@ def _believed(tracklets: Sequence[Tracklet], namer: Namer) -> list[tuple[Trackle
         crops = [cv2.imdecode(np.frombuffer(one.portrait[1], np.uint8), cv2.IMREAD_COLOR_RGB) for one in batch]
         chances = np.array([one.chances / one.looked for one in batch])
         for tracklet, (label, belief, _) in zip(batch, namer.opinions(crops, chances), strict=True):
-            if belief >= 0.4 / min(tracklet.hits, 4):
+            if belief >= (0.4 if tracklet.hits == 1 else 0.08):
                 verdicts[tracklet] = label, tracklet.score
     return [(tracklet, *verdicts[tracklet]) for tracklet in tracklets if tracklet in verdicts]

@@ -1,0 +1,40 @@
+"""Run with `python -m benchmarks DATA [PART...]`, where DATA is the folder of data sets and samples."""
+
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+import relviz
+from benchmarks import fidelity, speed
+
+PARTS = {
+    "clips": speed.clips,
+    "photo": speed.photo,
+    "length": speed.length,
+    "fidelity": fidelity.tracks_and_triplets,
+    "verbs": fidelity.verbs,
+}
+USUAL = ["clips", "photo", "length", "fidelity"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all but the last)")
+    parser.add_argument("--device")
+    parser.add_argument("--backbone")
+    args = parser.parse_args()
+    if unknown := set(args.parts) - set(PARTS):
+        parser.error(f"there is no part called {min(unknown)}")
+    detector = relviz.load(device=args.device, backbone=args.backbone)
+    print(f"{platform.machine()}, {os.cpu_count()} cores, {detector.device}, {detector.perceiver.clip.name}")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in args.parts or USUAL:
+            print(f"\n{name}", flush=True)
+            for line in PARTS[name](detector, args.data, Path(scratch)):
+                print(f"  {line}", flush=True)
+
+
+main()

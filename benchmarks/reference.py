@@ -1,0 +1,56 @@
+"""What relviz is measured against: the same models with nothing done for speed."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from unittest.mock import patch
+
+import av
+import torch
+
+from relviz.perception.clip import Clip
+from relviz.perception.detector import ObjectDetector
+from relviz.perception.motion import Pace
+from relviz.perception.perceiver import Perceiver
+from relviz.pipeline import Detector
+
+PUBLISHED_PIXELS = 800 * 1200
+"""About what DETR's own processor shows it of a photo: a short side of 800."""
+PUBLISHED_VIDEO_PIXELS = 750 * 1333
+
+
+def exact(detector: Detector) -> Detector:
+    """The same pipeline in float32, with detection on every frame."""
+    return replace(detector, perceiver=_exact_perceiver(detector.perceiver))
+
+
+@cache
+def _exact_perceiver(fast: Perceiver) -> Perceiver:
+    with patch("relviz.perception.clip.compute_dtype", return_value=torch.float32):
+        clip = Clip(fast.clip.name, fast.clip.device)
+    return Perceiver(ObjectDetector(fast.detector.name, clip.device, exact=True), clip, Pace(0, 0, 0))
+
+
+def reencode(source: Path, target: Path) -> None:
+    """Decode and encode with x264's veryfast preset on all cores, with no conversion between."""
+    with av.open(source) as given, av.open(target, "w") as made:
+        stream = given.streams.video[0]
+        copy = made.add_stream("libx264", stream.average_rate, {"preset": "veryfast"})
+        copy.width, copy.height, copy.thread_type, stream.thread_type = stream.width, stream.height, "FRAME", "AUTO"
+        for frame in given.decode(stream):
+            frame.pict_type = 0
+            made.mux(copy.encode(frame))
+        made.mux(copy.encode())
+
+
+def repeat(source: Path, target: Path, times: int) -> None:
+    """Write a clip `times` over, without encoding it again."""
+    with av.open(target, "w") as made:
+        for turn in range(times):
+            with av.open(source) as given:
+                stream = given.streams.video[0]
+                copy = made.streams.video[0] if turn else made.add_stream_from_template(stream)
+                for packet in (packet for packet in given.demux(stream) if packet.size):
+                    packet.pts, packet.dts = (stamp + turn * stream.duration for stamp in (packet.pts, packet.dts))
+                    packet.stream = copy
+                    made.mux(packet)

@@ -1,0 +1,146 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import relviz
+from relviz.cli import main
+from relviz.errors import RelvizError
+from relviz.media import open_media
+from relviz.outputs import assign
+from relviz.scene import SceneGraph
+from tests.clips import BOX, COFFEE, DOGS
+
+
+@pytest.fixture
+def detect(tmp_path, detector, monkeypatch, capsys):
+    """Runs the command on the session's models, and counts how often it asked for them."""
+
+    def run(*arguments, out="out"):
+        run.loads = 0
+        status = main(["detect", *map(str, arguments), "--out", str(tmp_path / out)])
+        run.printed = capsys.readouterr()
+        return status
+
+    def load(**options):
+        run.loads += 1
+        return detector
+
+    monkeypatch.setattr(relviz, "load", load)
+    return run
+
+
+def files(folder):
+    return sorted(path.name for path in folder.iterdir() if path.is_file())
+
+
+def test_a_folder_with_strays_twins_and_a_bad_file(tmp_path, detect):
+    for name, source in {"a/café 写真.JPG": COFFEE, "a/x.jpg": DOGS, "b/x.jpg": COFFEE, "a/._x.jpg": DOGS}.items():
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, tmp_path / "in" / name)
+    (tmp_path / "in/notes.txt").write_text("stray")
+    (tmp_path / "in/broken.mp4").write_text("no video")
+    assert detect(tmp_path / "in", "--predicates", "Next to;  on, next to", "--min-score", 0) == 1
+    assert detect.loads == 1 and detect.printed.err.count("\n") == 1 and "broken.mp4" in detect.printed.err
+    assert files(tmp_path / "out") == ["a-x.json", "b-x.json", "café 写真.json"]
+    assert len(list((tmp_path / "out").rglob("*.json"))) == 3
+    dogs = SceneGraph.load(tmp_path / "out/a-x.json")
+    assert [track.label for track in dogs.objects] == ["dog", "dog"]
+    assert sorted(relation.predicate for relation in dogs.relations) == ["Next to", "Next to", "on", "on"]
+
+
+def test_a_second_run_makes_only_what_is_missing_or_out_of_date(tmp_path, detect):
+    photo, result = shutil.copy(DOGS, tmp_path / "dogs.jpg"), tmp_path / "out/dogs.json"
+
+    def loads(*options):
+        assert detect(photo, *options) == 0
+        return detect.loads
+
+    assert (loads(), loads()) == (1, 0) and "1 up to date" in detect.printed.out
+    assert loads("--overlay", "--export", "csv, GraphML") == 0
+    assert files(tmp_path / "out") == ["dogs.csv", "dogs.graphml", "dogs.json", "dogs.overlay.png"]
+    assert (loads("--top", 1), loads("--top", 1), loads("--top", 1, "--no-knowledge"), loads()) == (1, 0, 1, 1)
+    result.write_text("{")
+    assert loads() == 1
+    shutil.copy(COFFEE, photo)
+    assert loads() == 1 and "cup" in result.read_text()
+
+
+def test_a_trimmed_clip_with_the_users_boxes_and_every_export(tmp_path, detect):
+    rows = (f"{frame},{id},{100 * id},50,120,200" for frame in range(1, 91) for id in (1, 2))
+    (tmp_path / "boxes.txt").write_text("\n".join(rows))
+    options = ("--tracks", tmp_path / "boxes.txt", "--start", "0:01", "--end", 2, "--overlay", "--export", "html")
+    assert detect(BOX, *options) == 0
+    assert files(tmp_path / "out") == [f"{BOX.stem}{suffix}" for suffix in (".html", ".json", ".overlay.mp4")]
+    scene = SceneGraph.load(tmp_path / "out" / f"{BOX.stem}.json")
+    assert [track.id for track in scene.objects] == [1, 2] and 1 <= scene.objects[0].times[0] < 1.05
+    assert len(open_media(tmp_path / "out" / f"{BOX.stem}.overlay.mp4").times) == len(scene.objects[0].times)
+    assert detect(BOX, DOGS, *options) == 1 and "boxes of one file" in detect.printed.err
+
+
+def test_results_beside_their_inputs_are_not_taken_for_inputs(tmp_path, detect):
+    shutil.copy(DOGS, tmp_path / "dogs.jpg")
+    (tmp_path / "dogs.json").write_text('{"mine": 1}')
+    assert detect(tmp_path, "--overlay", out=".") == detect(tmp_path, "--overlay", out=".") == 0
+    assert files(tmp_path) == ["dogs.jpg", "dogs.jpg.json", "dogs.jpg.overlay.png", "dogs.json"]
+    assert json.loads((tmp_path / "dogs.json").read_text()) == {"mine": 1}
+
+
+def test_a_name_stays_with_its_first_input(tmp_path):
+    one, two, three = (tmp_path / name for name in ("a/x.jpg", "b/X.jpg", "b/X.mp4"))
+    for path in (one, two, three):
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+    assign([one], tmp_path / "out")[0].record("", {})
+    assert [output.name for output in assign([three, two, one], tmp_path / "out")] == ["X.mp4", "X.jpg", "x"]
+
+
+def test_bad_input_is_refused_before_the_models_load(tmp_path, detect):
+    (tmp_path / "empty").mkdir()
+    for arguments in (
+        [tmp_path / "gone.jpg"],
+        [tmp_path / "empty"],
+        [BOX, "--start", 99],
+        [DOGS, "--predicates", "not on"],
+    ):
+        assert (detect(*arguments), detect.loads, detect.printed.err.count("\n")) == (1, 0, 1)
+    for option in (("--top", 0), ("--min-score", 30), ("--export", "pdf"), ("--start", "soon")):
+        with pytest.raises(SystemExit):
+            detect(DOGS, *option)
+
+
+def test_models_that_cannot_load_end_the_run_with_one_line(detect, monkeypatch):
+    def load(**options):
+        raise RelvizError("The Hub is out of reach.")
+
+    monkeypatch.setattr(relviz, "load", load)
+    assert detect(DOGS, COFFEE) == 1 and detect.printed.err == "relviz: The Hub is out of reach.\n"
+
+
+def test_ray_gives_the_same_results_though_a_worker_is_killed(tmp_path, detect):
+    pytest.importorskip("ray")
+    psutil = pytest.importorskip("psutil")
+    arguments = [DOGS, COFFEE, BOX, shutil.copy(DOGS, tmp_path / "more.jpg"), "--end", 1, "--min-score", 0]
+    command = [
+        sys.executable,
+        "-c",
+        "import sys, relviz.cli; sys.exit(relviz.cli.main())",
+        "detect",
+        *map(str, arguments),
+    ]
+    options = ["--device", "cpu", "--out", str(tmp_path / "ray"), "--ray", "local"]
+    with subprocess.Popen(
+        [*command, *options], stdout=subprocess.PIPE, env=os.environ | {"PYTHONUNBUFFERED": "1"}
+    ) as run:
+        run.stdout.readline()
+        workers = [
+            child for child in psutil.Process(run.pid).children(recursive=True) if "_Worker" in "".join(child.cmdline())
+        ]
+        workers[0].kill()
+        assert b"4 done" in run.stdout.read() and run.wait() == 0
+    assert detect(*arguments) == 0 and files(tmp_path / "ray") == files(tmp_path / "out")
+    for name in files(tmp_path / "out"):
+        assert json.loads((tmp_path / "ray" / name).read_bytes()) == json.loads((tmp_path / "out" / name).read_bytes())
