@@ -1,5 +1,6 @@
 """`relviz detect`: a scene graph for each photo and video."""
 
+import io
 import re
 import sys
 from argparse import ArgumentTypeError, Namespace, _SubParsersAction
@@ -68,6 +69,8 @@ def run(args: Namespace) -> int:
     if args.tracks and '"annotations"' not in read_text(args.tracks) and len(outputs) > 1:
         raise RelvizError(f"{args.tracks.name} holds the boxes of one file, but there are {len(outputs)} inputs.")
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A console that lacks a name's script must not end the run.
     failed = skipped = 0
     with tqdm(total=len(outputs), unit="file", disable=None, leave=False) as bar:
 

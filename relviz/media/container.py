@@ -104,5 +104,5 @@ def _cut_short(container: InputContainer, broken: bool, end: float) -> bool:
         case "avi":
             return broken
         case "mpegts":
-            return all(container.size % packet for packet in (188, 192, 204))
+            return all((container.size or 0) % packet for packet in (188, 192, 204))
     return broken or (container.duration or 0) / av.time_base > end

@@ -43,7 +43,7 @@ class Frame:
         """A new upright uint8 array of shape (H, W, 3), at the media's size or at `size`, a (width, height)."""
         size = size or self._size
         converted = self._decoded.reformat(format="rgb24", threads=1)  # FFmpeg is quickest when it does not scale.
-        pixels = converted.to_ndarray().copy() if converted is self._decoded else converted.to_ndarray()
+        pixels: Array = converted.to_ndarray().copy() if converted is self._decoded else converted.to_ndarray()
         pixels = resized(pixels, size[::-1] if self._turn.transpose else size)
         if self._decoded.color_trc in LIGHT:
             pixels = standard_range(pixels, self._decoded.color_trc)

@@ -55,7 +55,8 @@ def write_video(path: str | Path, frames: Iterable[tuple[float, Array]], *, fps:
         for time, pixels in chain([first], frames):
             if width % 2 or height % 2:
                 pixels = cv2.copyMakeBorder(pixels, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-            frame = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+            planes: Array = cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420)
+            frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
             tick = max(tick + 1, round((time - first[0]) / _TICK))
             frame.pts, frame.time_base = tick, _TICK
             encode(frame)

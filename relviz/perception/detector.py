@@ -58,7 +58,7 @@ class ObjectDetector:
         groups = defaultdict(list)
         for index, picture in enumerate(pictures):
             groups[self.input_size(picture.shape[1], picture.shape[0], pixels)].append(index)
-        found = {}
+        found: dict[int, Detections] = {}
         for size, indices in groups.items():
 
             def run(batch: Sequence[int], size: tuple[int, int] = size) -> list[Detections]:
@@ -132,7 +132,7 @@ def _load(name: str) -> tuple[Any, Any]:
     folder: Path = fetch(name, ["config.json", "*processor_config.json", "model*.safetensors"], ["*.json", "*.txt"])
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    options = {"local_files_only": True, "trust_remote_code": False}
+    options: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
     try:
         prompted = transformers.AutoConfig.from_pretrained(folder, **options).model_type in PROMPTED
         models, processors = (

@@ -119,7 +119,7 @@ class _FlowMeter:
         change = cv2.absdiff(last[1], grey)
         if change.max() < 8:
             return Step(time, pyramid, sums=np.zeros((grey.shape[0] + 1, grey.shape[1] + 1, 4), np.float32))
-        flow = self._flow.calc(last[1], grey, None)
+        flow = self._flow.calc(last[1], grey, None)  # type: ignore[call-overload]
         if self._is_cut(
             last[0], cv2.remap(small, self._cells + flow, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         ):

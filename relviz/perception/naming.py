@@ -116,7 +116,7 @@ class Namer:
                     scores[index] *= sure[row]
                     break
             else:
-                taken.append(row)
+                taken.append(int(row))
                 labels[index], scores[index] = name, max(scores[index], (1 + chance[row]) / 2)
         return Detections(boxes, labels, scores, found.chances)
 
@@ -145,4 +145,4 @@ class Namer:
 def _around(boxes: Array, people: Array) -> Array:
     """Whether each box is drawn around one of the people: a scene, and no object."""
     shared = overlap(boxes[:, None], people)
-    return ((shared > 0.7 * area(people)) & (shared > 0.15 * area(boxes)[:, None])).any(axis=1)
+    return np.count_nonzero((shared > 0.7 * area(people)) & (shared > 0.15 * area(boxes)[:, None]), axis=1) > 0

@@ -114,7 +114,9 @@ def _gather(boxes: Iterable[_Box], times: Array, name: str, media: Media) -> lis
 def _mot(path: Path) -> list[_Box]:
     """Rows of frame, id, left, top, width, height, and perhaps score and class, or any order under headings."""
     rows = [row[0].split() if len(row) == 1 else row for row in read_table(path)]
-    columns, headed, boxes = dict(enumerate(list(_COLUMNS)[:8])), False, []
+    _refuse_thousands(rows, path.name)
+    columns, headed = dict(enumerate(list(_COLUMNS)[:8])), False
+    boxes: list[_Box] = []
     for row in rows:
         headings = [_HEADINGS.get(re.sub("[^a-z0-9]", "", cell.lower())) for cell in row]
         if "frame" in headings and "id" in headings:
@@ -135,6 +137,15 @@ def _mot(path: Path) -> list[_Box]:
     return [box._replace(frame=box.frame - first) for box in boxes if not np.isnan(box.score)]
 
 
+def _refuse_thousands(rows: list[list[str]], name: str) -> None:
+    """A mark that only ever stands as in 1,108 may part thousands or decimals."""
+    for mark in ",.":
+        marked = (cell for row in rows for cell in row if mark in cell and cell[0].isdigit() and cell != f"1{mark}000")
+        grouped = re.compile(rf"[1-9]\d?[{mark}]\d{{3}}([.,]\d+)?").fullmatch
+        if (first := next(marked, None)) and grouped(first) and all(map(grouped, marked)):
+            raise RelvizError(f"{name} has the ambiguous number {first}: save it without thousands separators.")
+
+
 def _mot_box(cells: dict[str, str], ground_truth: bool) -> _Box:
     """In MOT's nine-column `ground_truth`, classes have numbers, and a score of 0 means "ignore": here NaN."""
     frame, left, top = (_number(cells[column]) for column in ("frame", "left", "top"))
@@ -150,7 +161,7 @@ def _mot_box(cells: dict[str, str], ground_truth: bool) -> _Box:
 
 
 def _number(cell: str) -> float:
-    """Coordinates have no thousands separators, so a comma is a decimal mark."""
+    """A comma is a decimal mark."""
     number = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("%"))
     if not abs(number) <= 1e7:
         raise ValueError(cell)

@@ -129,12 +129,13 @@ def stitched(tracklets: list[Tracklet]) -> list[Tracklet]:
             nearest.absorb(later)
         else:
             kept.append(later)
-    return [one for one in kept if not any(_echoes(one, other) for other in kept)]
+    lasting = [one for one in kept if one.hits >= 3]
+    return [one for one in kept if one.seen - one.born > 1 or not any(_echoes(one, other) for other in lasting)]
 
 
 def _echoes(brief: Tracklet, lasting: Tracklet) -> bool:
     """Whether `brief` was only ever a second box on or beside `lasting`, as blur and crossings give."""
-    if brief.seen - brief.born > 1 or not lasting.born < brief.born <= brief.seen <= lasting.seen:
+    if not lasting.born < brief.born <= brief.seen <= lasting.seen:
         return False
     if brief.label != lasting.label or lasting.hits < 3 * brief.hits:
         return False

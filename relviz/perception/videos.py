@@ -1,13 +1,14 @@
 """A video's tracks, camera and CLIP features, from one pass over its frames."""
 
+import io
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 
-import cv2
 import numpy as np
+from PIL import Image
 
 from relviz.analysis import Analysis, Camera, Progress
 from relviz.limits import MAX_RELATED_OBJECTS
@@ -67,7 +68,8 @@ class VideoPass:
         def link(stretch: Stretch, sighting: Sighting) -> None:
             nonlocal named
             time, picture = stretch.frame.time, stretch.frame.rgb(self._large)
-            if namer.names and (len(stretch.steps) == 1 or time - named >= _NAMING_SECONDS):
+            newcomer = any(one.proven and not one.names for one in tracker.active)
+            if namer.names and (len(stretch.steps) == 1 or time - named >= (1.0 if newcomer else _NAMING_SECONDS)):
                 sighting, named = _named(sighting, namer, picture, enlarge), time
             tracker.advance(stretch.steps, sighting)
             for tracklet in tracker.active:
@@ -199,7 +201,7 @@ def _believed(tracklets: Sequence[Tracklet], namer: Namer) -> list[tuple[Trackle
             doubtful.append(tracklet)
     for start in range(0, len(doubtful), 64):
         batch = doubtful[start : start + 64]
-        crops = [cv2.imdecode(np.frombuffer(one.portrait[1], np.uint8), cv2.IMREAD_COLOR_RGB) for one in batch]
+        crops = [np.asarray(Image.open(io.BytesIO(one.portrait[1]))) for one in batch]
         chances = np.array([one.chances / one.looked for one in batch])
         for tracklet, (label, belief, _) in zip(batch, namer.opinions(crops, chances), strict=True):
             if belief >= (0.4 if tracklet.hits == 1 else 0.08):

@@ -80,6 +80,7 @@ def test_a_photo_takes_its_own_entry_of_a_coco_file(read):
         ("", "holds no boxes"),
         (MOT + "99,3,1,1,5,5", "ends at frame 12"),
         (MOT + "2,3,one,1,5,5", "not frame, id"),
+        (MOT + '2,3,"1,108",1,5,5', "thousands separators"),
         (MOT + "2,3,1,1", "not frame, id"),
         (MOT + "2,3,1,1,nan,5", "not frame, id"),
         (MOT + "2,3,1,1,-5,5", "negative size"),
