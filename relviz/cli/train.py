@@ -13,6 +13,7 @@ def register(commands: argparse._SubParsersAction) -> None:
     parser.add_argument("--out", type=Path, required=True, help="the checkpoint's folder")
     parser.add_argument("--seed", type=int, help="in place of the config's")
     parser.add_argument("--device", help="cuda, mps or cpu")
+    parser.add_argument("--ray", metavar="ADDRESS", help="extract features on a Ray cluster, as for `detect`")
     parser.set_defaults(run=run)
 
 
@@ -22,6 +23,6 @@ def run(args: argparse.Namespace) -> int:
     recipe = read_recipe(args.config)
     from relviz.training.run import train
 
-    train(recipe if args.seed is None else recipe.seeded(args.seed), args.data, args.out, args.device)
+    train(recipe if args.seed is None else recipe.seeded(args.seed), args.data, args.out, args.device, args.ray)
     print(f"Saved the checkpoint in {args.out}")
     return 0

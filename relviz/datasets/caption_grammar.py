@@ -95,8 +95,9 @@ def _is_verb(words: list[str], at: int, bare: bool) -> bool:
 def _head_noun(words: list[str]) -> str:
     """The last word of the noun phrase that `words` starts with."""
     phrase: list[str] = []
-    for word in words[:6]:
+    for word, after in zip(words[:6], [*words[1:], ""], strict=False):
         ended = word in _STOPS or word in _PARTICLES or word.endswith("ly")
+        ended = ended or bool(phrase and word.endswith("s") and after in _DETERMINERS)  # the next verb
         if ended or (phrase and (word in _DETERMINERS or (word.endswith("ing") and word not in _NOT_VERBS))):
             break
         if word not in _DETERMINERS:

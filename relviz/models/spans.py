@@ -28,7 +28,7 @@ class Spans(NamedTuple):
 def merge(windows: Array, scores: Array) -> Spans:
     """The spans of `scores` (W, P) in `windows` (W, 2). They never overlap, nor cross a gap between windows.
 
-    A span's score is its mean, discounted by its share. Every column gets at least one span in each unbroken stretch of windows.
+    A span's score is its mean, discounted by its share. Every column gets a span in each unbroken stretch.
     """
     edges = np.r_[0, np.flatnonzero(windows[1:, 0] > windows[:-1, 1] - 1e-6) + 1, len(windows)]
     parts = [_stretch(scores[begin:end], begin) for begin, end in pairwise(edges)]

@@ -18,10 +18,10 @@ _TRAINERS = {"video": video.train, "photo": photo.train, "evidence": evidence.tr
 _STATE = "training-state.safetensors"
 
 
-def train(recipe: Recipe, data: Path, out: Path, device: str | None = None) -> RelationModel:
+def train(recipe: Recipe, data: Path, out: Path, device: str | None = None, ray: str | None = None) -> RelationModel:
     """Write a checkpoint to `out`. A run that was stopped goes on from its last whole epoch."""
     words = Words.load(recipe.backbone, device)
-    reader = Reader(data, words.clip)
+    reader = Reader(data, words.clip, ray)
     examples = [example for source in recipe.sources for example in reader.examples(source)]
     if not examples:
         raise RelvizError("The training data holds no labelled pair of objects.")

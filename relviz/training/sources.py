@@ -1,7 +1,8 @@
 """Each format of training data, read into examples."""
 
+import os
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from relviz.analysis import Analysis
+from relviz.cluster import map_with_model
 from relviz.datasets import vidvrd
 from relviz.datasets.actions import read_actions
 from relviz.datasets.caption_grammar import class_names
@@ -17,53 +19,72 @@ from relviz.datasets.grounding import DescribedPhoto, nearest_pairs
 from relviz.datasets.visual_genome import read_visual_genome
 from relviz.datasets.vrd import read_vrd
 from relviz.errors import RelvizError
+from relviz.files import cache_folder
 from relviz.media import media_files
 from relviz.perception.clip import Clip
 from relviz.perception.detector import ObjectDetector
 from relviz.perception.perceiver import Perceiver
+from relviz.perception.runtime import choose_device
 from relviz.scene import SceneGraph
 from relviz.training.corpus import Example
 from relviz.training.features import cached
 from relviz.training.footage import with_pixels
 from relviz.training.recipe import Source
 
+# A photo that is labelled in words, or a true scene graph with its media if that is at hand.
+Item = DescribedPhoto | tuple[SceneGraph, Path | None]
 _Item = TypeVar("_Item")
 
 
 class Reader:
-    """Reads sources under the folder `data`. The detector is loaded only if a source has pixels."""
+    """Reads sources under the folder `data`. The detector is loaded only if a source has pixels.
 
-    def __init__(self, data: Path, clip: Clip) -> None:
-        self.data, self.clip = data, clip
+    With the address of a `ray` cluster, its workers fill the feature cache first, which they must share.
+    """
+
+    def __init__(self, data: Path, clip: Clip, ray: str | None = None) -> None:
+        self.data, self.clip, self.ray = data.resolve(), clip, ray
 
     @cached_property
     def perceiver(self) -> Perceiver:
         return Perceiver(ObjectDetector(None, self.clip.device), self.clip)
 
     def examples(self, source: Source, split: str = "train") -> list[Example]:
+        items = sample(self._items(source, split), source.limit)
+        if self.ray:
+            costly = [item for item in items if isinstance(item, DescribedPhoto) or item[1]]
+            load = partial(_worker, self.data, self.clip.name, cache_folder().resolve())
+            done = map_with_model(load, partial(_extract, source), costly, self.ray)
+            list(tqdm(done, "Extracting features", len(costly), disable=None))
+        examples = (
+            self.example(source, item) for item in tqdm(items, f"Reading {source.format}", disable=None, delay=1)
+        )
+        return [example for example in examples if example.relations]
+
+    def example(self, source: Source, item: Item) -> Example:
+        if isinstance(item, DescribedPhoto):
+            return self._described(item, source)
+        scene, media = item
+        if media is None:
+            return Example.without_pixels(scene, source.format)
+        return Example(
+            with_pixels(scene, media, self.perceiver, source.format != "relviz"), scene.relations, source.format
+        )
+
+    def _items(self, source: Source, split: str) -> Sequence[Item]:
         path = self.data / source.path
         if not path.exists():
             raise RelvizError(f"The {source.format} data is not at {path}.")
-        if source.format in ("actions", "captions"):
-            photos = (
-                read_actions(path, split)
-                if source.format == "actions"
-                else read_captions(path, split, self.perceiver.detector.classes)
-            )
-            return _each(sample(photos, source.limit), lambda photo: self._described(photo, source), source)
-        scenes = sample(_scenes(source, path, split), source.limit)
+        if source.format == "actions":
+            return read_actions(path, split)
+        if source.format == "captions":
+            return read_captions(path, split, self.perceiver.detector.classes)
+        scenes = _scenes(source, path, split)
         if source.splits:
             scenes = list(map(vidvrd.read_splits(self.data / source.splits).base_only, scenes))
-        folder = path if path.is_dir() else path.parent
-        files = {name: file for file in media_files(folder) if source.pixels for name in (file.name, file.stem)}
-
-        def example(scene: SceneGraph) -> Example:
-            if scene.relations and scene.media.name in files:
-                analysis = with_pixels(scene, files[scene.media.name], self.perceiver, source.format != "relviz")
-                return Example(analysis, scene.relations, source.format)
-            return Example.without_pixels(scene, source.format)
-
-        return _each(scenes, example, source)
+        found = media_files(path if path.is_dir() else path.parent) if source.pixels else []
+        files = {name: file for file in found for name in (file.name, file.stem)}
+        return [(scene, files.get(scene.media.name)) for scene in scenes if scene.relations]
 
     def _described(self, photo: DescribedPhoto, source: Source) -> Example:
         """Only the described pairs are cropped, and the likeliest other pair, which serves as a negative."""
@@ -97,12 +118,16 @@ def _scenes(source: Source, path: Path, split: str) -> list[SceneGraph]:
     return vidvrd.read_videos(path, split)
 
 
-def sample(items: list[_Item], limit: int | None) -> list[_Item]:
+def sample(items: Sequence[_Item], limit: int | None) -> Sequence[_Item]:
     if limit is None or limit >= len(items):
         return items
     return [items[index] for index in np.linspace(0, len(items) - 1, limit).round().astype(int)]
 
 
-def _each(items: list[_Item], read: Callable[[_Item], Example], source: Source) -> list[Example]:
-    examples = (read(item) for item in tqdm(items, f"Reading {source.format}", disable=None, delay=1))
-    return [example for example in examples if example.relations]
+def _worker(data: Path, backbone: str, cache: Path) -> Reader:
+    os.environ["RELVIZ_CACHE"] = str(cache)
+    return Reader(data, Clip(backbone, choose_device()))
+
+
+def _extract(source: Source, reader: Callable[[], Reader], item: Item) -> str:
+    return reader().example(source, item).analysis.media.name
