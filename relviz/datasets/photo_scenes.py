@@ -39,8 +39,3 @@ def photo_scene(name: str, size: tuple[int, int] | None, triplets: Iterable[tupl
         tuple(Track(index, label, 1.0, np.zeros(1), np.array([box], float)) for (label, box), index in ids.items()),
         tuple(Relation(ids[subject], predicate, ids[target], 1.0) for subject, predicate, target in triplets),
     )
-
-
-def validation_cut(items: list[T]) -> tuple[list[T], list[T]]:
-    """A training split as the part to fit on and every fifth photo to choose on."""
-    return [item for index, item in enumerate(items) if index % 5], items[::5]

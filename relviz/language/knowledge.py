@@ -14,9 +14,9 @@ from scipy import sparse
 
 from relviz.errors import RelvizError
 from relviz.files import WEIGHTS, replacing
-from relviz.language.knowledge_nouns import NounMatch, Nouns, Taxonomy, noun_key
+from relviz.language.knowledge_nouns import NounMatch, Nouns, Taxonomy
 from relviz.language.knowledge_predicates import Predicates
-from relviz.language.phrases import Phrase, parse
+from relviz.language.phrases import Phrase, parse, plain
 from relviz.language.words import Words
 from relviz.scene import Array, Fact
 
@@ -81,7 +81,7 @@ class KnowledgeGraph:
             if predicates.setdefault(phrase.text, len(predicates)) == len(entries):
                 entries.append((phrase.text, phrase.verb, phrase.place))
             names = (fact.object, fact.subject) if phrase.swapped else (fact.subject, fact.object)
-            subject, target = (nouns.setdefault(noun_key(name), len(nouns)) for name in names)
+            subject, target = (nouns.setdefault(plain(name), len(nouns)) for name in names)
             edges.append([subject, predicates[phrase.text], target, SOURCES.index(fact.source)])
             instances.append(fact.instances)
         distinct, where = np.unique(np.array(edges, np.int32), axis=0, return_inverse=True)

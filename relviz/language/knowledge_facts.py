@@ -12,9 +12,9 @@ from relviz.scene import Fact
 from relviz.tables import read_table
 
 _HEADINGS = (
-    ("subject", "head"),
+    ("subject",),
     ("predicate", "relation", "relationship", "verb"),
-    ("object", "tail"),
+    ("object",),
     ("count", "instances", "weight"),
 )
 _COUNT = re.compile(r"\d{1,9}([.,]\d{1,2})?")
@@ -34,6 +34,8 @@ def read_facts(path: str | Path) -> list[Fact]:
     for number, row in enumerate(rows):
         cells = [plain(cell) for cell in row]
         found = [next((cells.index(word) for word in words if word in cells), None) for words in _HEADINGS]
+        if found[:3].count(None) == 1:
+            raise RelvizError(f"{name} has no column named {_HEADINGS[found.index(None)][0]}.")
         if None not in found[:3]:
             columns, rows = found, [other for other in rows[number + 1 :] if other != row]
             break

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from relviz.language.phrases import plain
 from relviz.scene import Array
 
 _PLURALS = (("ies", "y"), ("ves", "f"), ("ves", "fe"), ("s", ""), ("es", ""), ("men", "man"), ("children", "child"))
@@ -17,10 +18,6 @@ _PLURALS = (("ies", "y"), ("ves", "f"), ("ves", "fe"), ("s", ""), ("es", ""), ("
 _KIND = 0.6
 _CLASS = 0.2
 _NEIGHBOURS = 24
-
-
-def noun_key(label: str) -> str:
-    return " ".join(label.lower().replace("_", " ").split())
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +81,7 @@ class Nouns:
         found = NounMatch(*np.zeros((3, len(labels), len(self.names)), np.float32))
         closeness = np.zeros_like(found.like) if vectors is None else np.clip(vectors @ self.vectors.T, 0, 1) ** 2
         for label, close, same, like, covering in zip(labels, closeness, *found, strict=True):
-            key, related = noun_key(label), np.zeros_like(close)
+            key, related = plain(label), np.zeros_like(close)
             for sense, up in self.taxonomy.lineage(key):
                 if sense not in self._kinds:
                     continue
@@ -96,7 +93,7 @@ class Nouns:
             if key in self.index:
                 same[self.index[key]] = 1
             nearness = (close + related) / 2
-            nearest = np.argsort(-nearness, kind="stable")[:_NEIGHBOURS]
+            nearest = np.argpartition(-nearness, min(_NEIGHBOURS, len(nearness) - 1))[:_NEIGHBOURS]
             like[nearest] = nearness[nearest]
             np.maximum(like, np.maximum(same, _CLASS * covering), out=like)
             np.maximum(covering, same, out=covering)

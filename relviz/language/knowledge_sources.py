@@ -10,14 +10,14 @@ from relviz.datasets.captions import caption_triplets
 from relviz.datasets.vrd import read_vrd
 from relviz.errors import RelvizError
 from relviz.language.knowledge import KnowledgeGraph
-from relviz.language.knowledge_nouns import Taxonomy, noun_key
-from relviz.language.phrases import PREPOSITIONS, parse
+from relviz.language.knowledge_nouns import Taxonomy
+from relviz.language.phrases import PREPOSITIONS, parse, plain
 from relviz.language.words import Words
 from relviz.scene import Fact
 from relviz.tables import read_text
 
-SOMETHING = "(something)"
-"""The object of a fact that names none, such as "a dog can bark". No label matches it."""
+SOMETHING = "something"
+"""The object of a fact that names none, such as "a dog can bark"."""
 
 # WordNet's file gives no order of senses, so the sense that a photo is likeliest to show gets a head start.
 _VISIBLE = {"Tops": 3.0, "animal": 1.0, "artifact": 1.0, "food": 1.0, "body": 0.5, "object": 0.5, "person": 0.0}
@@ -84,12 +84,12 @@ def read_wordnet(path: Path) -> Taxonomy:
         weight = _VISIBLE.get(group, 0) + (kinds[sense] + 1).bit_length() / 2 + 0.5 * bool(parts)
         for place, lemma in enumerate(lemmas.split("|")):
             meant = _KIND_OF.get(lemma) in rows[parents[sense]][2].split("|")
-            choices[noun_key(lemma)].append((meant, weight + 2 * (place == 0) - 3 * lemma.istitle(), sense))
+            choices[plain(lemma)].append((meant, weight + 2 * (place == 0) - 3 * lemma.istitle(), sense))
     senses = {lemma: max(options)[-1] for lemma, options in choices.items()}
 
     def kept(sense: int) -> int:
         """Of two senses of a word with one parent, such as two of "table", the chosen one takes the other's kinds."""
-        chosen = senses[noun_key(rows[sense][2].partition("|")[0])]
+        chosen = senses[plain(rows[sense][2].partition("|")[0])]
         return chosen if sense >= 0 and parents[chosen] == parents[sense] else sense
 
     return Taxonomy(senses, [kept(parent) for parent in parents])

@@ -89,7 +89,7 @@ def without_examples(graph: KnowledgeGraph, examples: Sequence[Example]) -> Know
         if example.source in _IN_GRAPH
         for one, text, other in triplets(example)
     )
-    return graph.with_facts(Fact(*triplet, -count, source) for (*triplet, source), count in counts.items())
+    return graph.with_facts(Fact(s, p, o, -count, source) for (s, p, o, source), count in counts.items())
 
 
 def _inverses(examples: Sequence[Example], vocabulary: Iterable[str]) -> dict[str, str]:
@@ -122,7 +122,8 @@ class Samples:
         self.photos: list[Photo] = []
         subgraphs: list[list[Tensor]] = []
         for fold in range(min(_FOLDS, len(examples))):
-            part, rows, start = examples[fold::_FOLDS], {}, sum(len(done[0]) for done in subgraphs)
+            rows: dict[tuple[str, str], int] = {}
+            part, start = examples[fold::_FOLDS], sum(len(done[0]) for done in subgraphs)
             self.photos += [self._photo(example, rows, start) for example in part]
             evidence = without_examples(graph, part).only(config.graph_sources).evidence(list(rows), vocabulary, words)
             subgraphs.append([tensor.bfloat16() for tensor in Subgraph.of(evidence)])

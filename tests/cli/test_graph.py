@@ -14,7 +14,7 @@ SOURCES = {
     "knowledge/wordnet_nouns.tsv": WORDNET,
     "knowledge/visual_genome_triplets.tsv": "subject|predicate|object|count\nman|sit on|horse|7\n",
     "knowledge/vidor_triplets.tsv": "subject|predicate|object|count\nman|play(instrument)|guitar/banjo|4\n",
-    "knowledge/conceptnet.tsv": "CapableOf|someone|row boat\nCapableOf|man|row boat\nCapableOf|man|row\nIsA|row|fight\n",
+    "knowledge/conceptnet.tsv": "CapableOf|someone|row boat\nCapableOf|man|row boat\nCapableOf|man|row\n",
     "captions/captions.tsv": "file|split|caption\n"
     + "a.jpg|train|A man feeds a horse .\n" * 3
     + "b.jpg|val|A man washes a horse .\n" * 3,

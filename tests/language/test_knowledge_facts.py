@@ -12,7 +12,7 @@ from relviz.scene import Fact
         "vet,examining,horse,2.5\ndog,guarding,sheep\n",
         "subject\tpredicate\tobject\tcount\nvet\texamining\thorse\t2.5\ndog\tguarding\tsheep\t\n",
         "\ufeffsep=;\r\nSubject;Predicate;Object;Count\r\nvet;examining;horse;2,5\r\n;;;\r\ndog ; guarding;sheep;1\r\n",
-        'Farm facts,,,,\n\nNote,Object,Count,Relation,Subject\n"new, checked",horse,2.5,examining,vet\n,sheep,,guarding,dog',
+        'Farm,,,,\n\nNote,Object,Count,Relation,Subject\n"new, ok",horse,2.5,examining,vet\n,sheep,,guarding,dog',
     ],
 )
 def test_tables_as_people_save_them(tmp_path, text):
@@ -28,6 +28,7 @@ def test_tables_as_people_save_them(tmp_path, text):
     [
         ("subject,predicate,object\n", "holds no facts"),
         ("dog,guarding,sheep\ndog,barking\n", "row “dog, barking”: a fact needs"),
+        ("predicate,object,count\nguarding,sheep,2", "no column named subject"),
         ("dog,guarding,sheep,often", "must be a number"),
         ("dog,guarding,sheep,0", "must be a number above 0"),
         ('dog,guarding,sheep,"1,000"', "thousands separator"),

@@ -265,7 +265,7 @@ def _detected(analysis: Analysis) -> Tensor:
 def _chosen(analysis: Analysis, proposals: Tensor) -> Tensor:
     """(Q, 2): the best proposals and the pairs that have a crop, each in both orders."""
     either = torch.maximum(proposals, proposals.T)
-    ones, others = torch.triu_indices(*either.shape, offset=1)
+    ones, others = torch.triu_indices(len(either), len(either), offset=1)
     best = either[ones, others].argsort(descending=True, stable=True)[: SCORED_PAIRS // 2]
     chosen = torch.zeros_like(either, dtype=torch.bool)
     chosen[ones[best], others[best]] = True
