@@ -58,7 +58,7 @@ def ask(page, predicates):
 def download(page, label, folder):
     page.locator("summary", has_text="Download").click()
     with page.expect_download() as started:
-        page.get_by_role("button", name=label).click()
+        page.locator(".rv-menu").get_by_role("button", name=label).click()
     started.value.save_as(folder / started.value.suggested_filename)
     return folder / started.value.suggested_filename
 

@@ -95,10 +95,19 @@ function notes(model) {
   return element;
 }
 
+const PARTS = {
+  score: "The probability that this triplet holds",
+  proposal: "That the two objects are related at all",
+  fusion: "What the photo model makes of the pair",
+  knowledge: "What the knowledge graph expects of these two",
+  boxes: "The probability before the pixels are read",
+  crop: "What the pair's pixels say: 50% is neutral",
+};
+
 /** `host.setKnowledge(on)` scores a photo again with or without the knowledge graph. */
 function why(model, host) {
   const element = h("aside.rv-card.rv-why");
-  const line = (name, value) => h("div.rv-part", {}, h("span", {}, name), meter(value), h("span.rv-figure", {}, percent(value)));
+  const line = (name, value) => h("div.rv-part", { title: PARTS[name] }, h("span", {}, name), meter(value), h("span.rv-figure", {}, percent(value)));
   const fact = ({ subject, predicate, object, instances, source }) =>
     h("li", {}, h("span", {}, `${subject} `, h("b", {}, predicate), ` ${object}`), h("span.rv-hint", {}, `${Math.round(instances).toLocaleString("en")}× in ${source}`));
   const onchange = ({ target }) => host.setKnowledge(target.checked);
