@@ -76,7 +76,8 @@ class Reader:
         if not path.exists():
             raise RelvizError(f"The {source.format} data is not at {path}.")
         if source.format == "actions":
-            return read_actions(path, split)
+            classes = self.perceiver.detector.classes
+            return [photo for photo in read_actions(path, split) if not unknown_objects(photo, classes)]
         if source.format == "captions":
             return read_captions(path, split, self.perceiver.detector.classes)
         scenes = _scenes(source, path, split)
@@ -94,11 +95,8 @@ class Reader:
             others = [pair for pair in nearest_pairs(analysis.tracks) if pair not in true and pair[::-1] not in true]
             return true + others[: bool(true) and source.negatives]
 
-        names = unknown_objects(photo, self.perceiver.detector.classes) if photo.subject_box else []
         settings = f"{self.clip.name} {photo.triplets} {photo.subject_box} {source.negatives}"
-        analysis = cached(
-            photo.path, settings, lambda: self.perceiver.analyze(photo.path, objects=names, propose=propose)
-        )
+        analysis = cached(photo.path, settings, lambda: self.perceiver.analyze(photo.path, propose=propose))
         return Example(analysis if source.pixels else analysis.blanked(), photo.ground(analysis.tracks), source.format)
 
 

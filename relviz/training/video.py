@@ -20,7 +20,6 @@ from relviz.training.video_samples import Sample, active, samples
 
 # Photo sets have a long tail of predicates that are too rare to learn.
 _FEWEST_IN_PHOTOS = 15
-_RARE = 0.25
 
 
 def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | None = None) -> Dcran:
@@ -61,26 +60,18 @@ def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | N
     )
     for objective in objectives:
         if isinstance(head := objective.model.head, WordHead):
-            _summarise(objective.model, head, data, objective)
+            head.typical.copy_(_typical(objective.model, head, data, torch.cat(objective.members, dim=1)))
     return model.cpu()
 
 
 @torch.no_grad()
-def _summarise(model: Network, head: WordHead, data: Sequence[Sample], objective: Objective) -> None:
-    """Fill in `typical` and `rarity` from the trained model's view of its training data.
-
-    A combination that was never labelled is rare, so one that the model expects more often than that is discounted.
-    """
-    members, seen = torch.cat(objective.members, dim=1), objective.cells
-    expected, totals, counts = torch.zeros_like(head.rarity), *torch.zeros(2, len(head.typical), device=seen.device)
+def _typical(model: Network, head: WordHead, data: Sequence[Sample], members: torch.Tensor) -> torch.Tensor:
+    """Each term's mean probability on its own training pairs. `members` is (vocabulary, terms)."""
+    totals, counts = torch.zeros(2, members.shape[1], device=members.device)
     for start in range(0, len(data), 512):
         batch = data[start : start + 512]
-        terms = head.logits(model(Windows.joined([sample.windows for sample in batch]).to(seen.device)).pairs)
-        dense = torch.tensor([sample.dense for sample in batch for _ in sample.truth], device=seen.device)
-        expected += terms[1][dense].sigmoid().T @ terms[2][dense].sigmoid()
+        terms = head.logits(model(Windows.joined([sample.windows for sample in batch]).to(members.device)).pairs)
         truth = (torch.cat([sample.truth for sample in batch]).to(members) @ members).clamp(max=1)
         totals += (truth * torch.cat(terms, dim=1).sigmoid()).sum(dim=0)
         counts += truth.sum(dim=0)
-    head.typical.copy_((totals + 1) / (counts + 2))
-    if expected.any() and seen.any():
-        head.rarity.copy_(-model.config.rarity * (expected / expected[seen].quantile(_RARE)).log().clamp(min=0) * ~seen)
+    return (totals + 1) / (counts + 2)

@@ -44,7 +44,7 @@ class Objective:
                 for role, names in enumerate(head.names)
             ]
             self.place_twins = [head.places.index(MIRRORED.get(place, place)) for place in head.places]
-            self.cells = self.members[1].T @ self.members[2] > 0
+            self.cells = head.cells
             senseless = [[verb in RESTING and place in DIRECTIONS for place in head.places] for verb in head.verbs]
             self.unknown = ~self.cells & ~torch.tensor(senseless, device=device)
 

@@ -32,7 +32,7 @@ class DcranConfig(ModelConfig):
     relation_temperature: float = Field(0.07, gt=0)
     class_temperature: float = Field(0.07, gt=0)
 
-    # Priors for what training never showed: the factor on a word, and the power to which a combination's
-    # excess over a rare predicate's frequency discounts it.
-    unknown_word: float = Field(0.05, gt=0, le=1)
-    rarity: float = Field(1.0, ge=0)
+    # Priors for what training never showed: the factor on a word, and the power of the chance that no known
+    # combination of verb and place already describes the pair.
+    unknown_word: float = Field(0.01, gt=0, le=1)
+    explaining_away: float = Field(0.5, ge=0)

@@ -14,7 +14,7 @@ from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.drp import Prompt
 from relviz.models.dcran.lexicon import Lexicon
 from relviz.models.dcran.motion import CLOSING
-from relviz.models.photo.holding import holds
+from relviz.models.holding import holds
 
 # The verb of a bare place word: "left of" is "being left of".
 NO_VERB = "being"
@@ -59,15 +59,15 @@ class WordHead(nn.Module):
 
     So "swimming behind" is known from "swimming left of" and "walking behind". A place and its inverse share one
     logit: A is above B just as surely as B is beneath A. Toward and away differ only by a learned multiple of the
-    closing speed, so reversing time swaps them. `rarity` (verbs, places) holds the log discount of each combination
-    that training never showed, and `typical` each term's mean probability on its own training pairs.
+    closing speed, so reversing time swaps them. `cells` (verbs, places) marks the combinations that training
+    showed, and `typical` holds each term's mean probability on its own training pairs.
     """
 
     inverse: Tensor
     mutual: Tensor
     backwards: Tensor
     heading: Tensor
-    rarity: Tensor
+    cells: Tensor
     typical: Tensor
 
     def __init__(self, config: DcranConfig, space: int) -> None:
@@ -91,7 +91,9 @@ class WordHead(nn.Module):
         self.register_buffer("heading", 3.0 * (torch.arange(len(places)) - backwards).sign(), persistent=False)
         self.approach = nn.Parameter(torch.zeros(len(CLOSING)))
         self.register_buffer("typical", torch.ones(sum(self.sizes)))
-        self.register_buffer("rarity", torch.zeros(self.sizes[1:]))
+        shown = {(phrase.verb or NO_VERB, phrase.place) for phrase in phrases}
+        cells = [[(verb, place) in shown for place in self.places] for verb in self.verbs]
+        self.register_buffer("cells", torch.tensor(cells), persistent=False)
 
     def texts(self) -> Tensor:
         return functional.normalize(torch.cat([lexicon.vectors() for lexicon in self.lexicons]), dim=-1)  # type: ignore[operator]
@@ -114,15 +116,18 @@ class WordHead(nn.Module):
             [phrase.place or phrase.text for phrase in phrases],
         )
         device = self.bias.device
-        weights, chances, holding = [], [], []
-        roles = terms, self.names, self.lexicons, self.logits(pairs), self.typical.split(self.sizes)
+        every, weights, chances, holding = self.logits(pairs), [], [], []
+        roles = terms, self.names, self.lexicons, every, self.typical.split(self.sizes)
         for wanted, known, lexicon, logits, typical in zip(*roles, strict=True):
             weights.append(lexicon.weights(words.embed(wanted).to(device)))  # type: ignore[operator]
             trust = torch.tensor([1.0 if term in known else self.config.unknown_word for term in wanted], device=device)
             chances.append(logits.sigmoid() @ weights[-1].T * trust)
             holding.append(holds(logits.sigmoid() / typical) @ weights[-1].T * trust**0.25)
         action, verb, place = chances
-        rarity = ((weights[1] @ self.rarity) * weights[2]).sum(dim=-1).exp()
+        # People give a pair about one verb and place, so a new combination yields to a known one that fits.
+        undescribed = (1 - every[1].sigmoid()[:, :, None] * every[2].sigmoid()[:, None] * self.cells).flatten(1).prod(1)
+        new = 1 - ((weights[1] @ self.cells.float()) * weights[2]).sum(dim=-1).round()
+        room = undescribed[:, None] ** (self.config.explaining_away * new)
         placed = torch.tensor([bool(phrase.place) for phrase in phrases], device=device)
         shares = torch.cat(
             [weights[0] * ~placed[:, None], *(part * placed[:, None] / 2 for part in weights[1:])], dim=1
@@ -131,7 +136,7 @@ class WordHead(nn.Module):
         bare = [not p.verb or (p.verb in ANY_MOVEMENT and p.place in DIRECTIONS) for p in phrases]
         manner = holding[1].masked_fill(torch.tensor(bare, device=device), 1.0)
         return {
-            "score": (verb * place * rarity).where(placed, action),
+            "score": (verb * place * room).where(placed, action),
             "holds": (manner * holding[2]).where(placed, holding[0]),
             **{name: cosines @ shares.T for name, cosines in _cosines(pairs, self.texts()).items()},
         }

@@ -16,11 +16,12 @@ from relviz.language.places import MIRRORED
 from relviz.language.words import Words
 from relviz.models.base import ModelConfig, RelationModel
 from relviz.models.geometry import mirror, normalise
+from relviz.models.holding import holds
 from relviz.models.photo.features import FeatureEmbedding, Objects, nearest_neighbours
 from relviz.models.photo.fusion import Fusion, lexicon, spell
-from relviz.models.photo.holding import holds, stand_ins
 from relviz.models.photo.proposal import PairProposal
 from relviz.models.photo.reasoning import Reasoning, Subgraph
+from relviz.models.photo.stand_ins import stand_ins
 from relviz.models.photo.tied import open_log_softmax
 from relviz.scene import Array, PairTrace
 

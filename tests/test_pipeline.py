@@ -1,0 +1,136 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import relviz
+from relviz.analysis import Camera
+from relviz.errors import RelvizError
+from relviz.language.phrases import parse
+from relviz.limits import MAX_PREDICATES
+from tests.staged import clip, scores
+
+TYPED = "riding, feeding, kicking, playing with, sitting on"
+WALKER, CAR = ("person", [200, 300, 290, 560], 150), ("car", [800, 380, 1200, 560], 0)
+
+
+@pytest.fixture(scope="module")
+def jockey(detector, data):
+    return detector.analyze(data / "samples" / "photos" / "jockey.jpg")
+
+
+def triplets(scene):
+    return [(scene.tracks[r.subject].label, r.predicate, scene.tracks[r.object].label) for r in scene.relations]
+
+
+@pytest.mark.parametrize(
+    ("file", "object_", "wanted"),
+    [
+        ("photos/jockey.jpg", "horse", {"riding"}),
+        ("videos/juggle.mp4", "sports ball", {"kicking", "playing with"}),
+        ("videos/dog.mp4", "dog", {"playing with"}),
+    ],
+)
+def test_the_best_typed_predicate_for_the_pair(detector, data, file, object_, wanted):
+    scene = detector.score(detector.analyze(data / "samples" / file), TYPED, min_score=0)
+    subject, predicate, _ = next(t for t in triplets(scene) if {t[0], t[2]} == {"person", object_})
+    assert subject == "person"
+    assert predicate in wanted
+
+
+def test_wordings_agree_and_a_passive_swaps_the_roles(detector, jockey):
+    wordings = ["ride", "rides", "Riding", "is riding", "ride_on"]
+    scene = detector.score(jockey, [*wordings, "ridden by"])
+    assert set(triplets(scene)) == {("horse", "ridden by", "person"), *(("person", w, "horse") for w in wordings)}
+    assert np.ptp([relation.score for relation in scene.relations]) < 1e-4
+
+
+def test_a_score_does_not_depend_on_what_else_was_typed(detector, jockey):
+    for analysis in (jockey, clip(WALKER, CAR)):
+        alone = scores(detector.score(analysis, ["grooming"], min_score=0))
+        among = scores(detector.score(analysis, f"{TYPED}, left of, grooming", min_score=0))
+        assert alone == pytest.approx({key: among[key] for key in alone}, abs=1e-4)
+
+
+def test_no_is_an_answer(detector, jockey):
+    scene = detector.score(jockey, "feeding")
+    assert not scene.relations
+    assert "“feeding” was not found; the nearest miss is person feeding horse" in scene.notes[0]
+
+
+def test_a_triplet_carries_its_reasons(detector, jockey):
+    ridden, groomed = (detector.score(jockey, text, min_score=0).relations[0] for text in ("riding", "saddling up"))
+    assert {"proposal", "fusion", "knowledge", "crop"} <= ridden.parts.keys()
+    assert ridden.facts[0].predicate == "riding"
+    assert (ridden.novel, groomed.novel) == (False, True)
+    assert not detector.score(jockey, "riding", knowledge=False).relations[0].facts
+
+
+def test_the_first_screen_has_one_action_and_one_place_for_a_pair(detector, jockey):
+    scene = detector.score(jockey, min_score=0)
+    assert triplets(scene)[0] == ("person", "riding", "horse")
+    kinds = [(frozenset((r.subject, r.object)), bool(parse(r.predicate).verb)) for r in scene.relations]
+    assert len(set(kinds)) == len(kinds)
+
+
+def test_a_mirror_swaps_left_and_right(detector):
+    analysis = clip(WALKER, CAR)
+    tracks = [replace(t, boxes=t.boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1280, 0, 1280, 0]) for t in analysis.tracks]
+    plain, mirrored = (
+        scores(detector.score(a, "left of, right of", min_score=0))
+        for a in (analysis, replace(analysis, tracks=tracks))
+    )
+    assert plain[0, "left of", 1] > 0.5 > plain[0, "right of", 1]
+    assert mirrored[0, "right of", 1] == pytest.approx(plain[0, "left of", 1], abs=1e-3)
+
+
+def test_reversing_a_clip_swaps_toward_and_away(detector):
+    analysis = clip(WALKER, CAR)
+    backwards = replace(analysis, tracks=[replace(track, boxes=track.boxes[::-1]) for track in analysis.tracks])
+    ahead, back = (
+        scores(detector.score(a, "walking toward, walking away from", min_score=0)) for a in (analysis, backwards)
+    )
+    assert ahead[0, "walking toward", 1] > 2 * ahead[0, "walking away from", 1]
+    assert back[0, "walking away from", 1] > 2 * back[0, "walking toward", 1]
+
+
+def test_a_pan_does_not_make_a_parked_car_move(detector):
+    still = clip((*WALKER[:2], 0), CAR)
+    camera = Camera(np.array([0.0, 2]), np.array([[1.0, 0, 0], [1, 160, 0]]))
+    panned = replace(clip((*WALKER[:2], -80), (*CAR[:2], -80)), camera=camera)
+    before, after = (scores(detector.score(a, "moving toward, moving past", min_score=0)) for a in (still, panned))
+    assert after == pytest.approx(before, abs=0.1)
+    assert max(after.values()) < relviz.DEFAULT_MIN_SCORE
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [("not riding", "negation"), ("xqzvkj", "English"), ([f"riding {n}" for n in range(MAX_PREDICATES + 1)], "limit")],
+)
+def test_bad_predicates_get_a_message(detector, typed, cause):
+    with pytest.raises(RelvizError, match=cause):
+        detector.score(clip(WALKER, CAR), typed)
+
+
+def test_an_empty_scene_says_why():
+    scene = relviz.detect(Image.new("RGB", (320, 240), "white"))
+    assert not scene.relations
+    assert "a relation needs two" in scene.notes[0]
+
+
+def test_the_shared_prefixes_of_texts_change_nothing(detector):
+    encoder = detector.perceiver.clip
+    texts = ["a photo of a quokka", "a photo of a quokka eating a leaf", "quokka"]
+    model, tokens = encoder._model, encoder._tokenizer(texts)
+    states = model.token_embedding(tokens) + model.positional_embedding
+    states = model.ln_final(model.transformer(states, attn_mask=torch.full((77, 77), -torch.inf).triu(1)))
+    plain = states[range(3), tokens.argmax(dim=1)] @ model.text_projection
+    assert np.allclose(encoder.embed_texts(texts), plain / plain.norm(dim=1, keepdim=True), atol=1e-5)
+
+
+def test_the_papers_backbone_works_with_shipped_weights(data):
+    large = relviz.load(device="cpu", backbone="ViT-L/14")
+    scene = large.score(large.analyze(data / "samples" / "photos" / "jockey.jpg"), TYPED)
+    assert triplets(scene)[0] == ("person", "riding", "horse")
