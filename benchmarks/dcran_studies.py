@@ -2,7 +2,7 @@
 
     python benchmarks/dcran_studies.py DATA
 
-Every run trains one network under the protocol, for 12 epochs. Finished runs are kept in `--out`, so the command resumes.
+Every run trains one network under the protocol, for 12 epochs. It resumes from the runs in `--out`.
 """
 
 import argparse

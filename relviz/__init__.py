@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from relviz.analysis import Analysis
 from relviz.errors import RelvizError
-from relviz.limits import DEFAULT_MIN_SCORE
-from relviz.scene import Relation, SceneGraph, Track
+from relviz.scene import DEFAULT_MIN_SCORE, Relation, SceneGraph, Track
 
 if TYPE_CHECKING:
     from relviz.media import Source

@@ -17,7 +17,7 @@ from relviz.language.lists import split_list
 from relviz.language.phrases import Phrase, check, parse, plain, unreadable
 from relviz.language.vocabulary import DEFAULTS
 from relviz.language.words import Words
-from relviz.limits import DEFAULT_MIN_SCORE, MAX_OBJECT_NAMES, MAX_PREDICATES
+from relviz.limits import MAX_OBJECT_NAMES, MAX_PREDICATES
 from relviz.media import Source
 from relviz.models import checkpoint
 from relviz.models.baseline import ClipBaseline
@@ -28,7 +28,7 @@ from relviz.perception.clip import FAST_BACKBONE, Clip, backbone_name
 from relviz.perception.detector import ObjectDetector
 from relviz.perception.perceiver import Perceiver
 from relviz.perception.runtime import choose_device
-from relviz.scene import SceneGraph, Track
+from relviz.scene import DEFAULT_MIN_SCORE, SceneGraph, Track
 from relviz.scoring import Scorer
 from relviz.summary import telling
 from relviz.triplets import as_typed, relations
@@ -56,6 +56,11 @@ class Detector:
     def device(self) -> torch.device:
         return self.perceiver.clip.device
 
+    @property
+    def reads_looks(self) -> bool:
+        """Whether a relation model reads each track's own crops, which an analysis has only if it was made for one."""
+        return any(scorer.model.config.pixels for scorer in self.scorers.values())
+
     def analyze(
         self,
         source: Source,
@@ -78,7 +83,7 @@ class Detector:
             start=start,
             end=end,
             propose=self._propose,
-            looks=any(scorer.model.config.pixels for scorer in self.scorers.values()),
+            looks=self.reads_looks,
             progress=progress,
         )
 

@@ -23,6 +23,8 @@ from relviz.scene_schema import FORMAT, VERSION, validate
 
 Array = NDArray[Any]
 
+DEFAULT_MIN_SCORE = 0.3
+
 # Times are stored to the millisecond, so a track is taken to begin and end this much beyond its samples.
 _SLACK = 1e-3
 

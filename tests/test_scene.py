@@ -16,7 +16,8 @@ VERSION_1 = """{"format": "relviz", "version": 1,
  "media": {"name": "clip.mp4", "kind": "video", "width": 1280, "height": 720, "duration": 9.6},
  "objects": [{"id": 0, "label": "person", "score": 0.99, "times": [0.0, 0.5], "boxes": [[1, 2, 3, 4], [2, 2, 4, 4]]},
              {"id": 1, "label": "horse", "score": 0.9, "times": [0.0], "boxes": [[1, 2, 3, 4]]}],
- "relations": [{"subject": 0, "predicate": "riding", "object": 1, "score": 0.91, "start": 0.0, "end": 6.5, "novel": false}]}"""
+ "relations": [{"subject": 0, "predicate": "riding", "object": 1, "score": 0.91,
+                "start": 0.0, "end": 6.5, "novel": false}]}"""
 
 
 def test_version_1_opens():

@@ -13,10 +13,15 @@ def test_a_wheel_detects_outside_the_checkout(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, root], check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
     photo = site / "relviz" / "assets" / "coffee.jpg"
-    script = f"import relviz.cli, relviz.files as f; print(f.WEIGHTS); relviz.cli.main(['detect', {str(photo)!r}, '--out', 'out'])"
+    script = "import relviz.cli, relviz.files; print(relviz.files.WEIGHTS); relviz.cli.main()"
     environment = {**os.environ, "PYTHONPATH": str(site)}
     done = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True, check=True
+        [sys.executable, "-c", script, "detect", photo, "--out", "out"],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
+        check=True,
     )
     assert done.stdout.startswith(str(site))
     assert json.loads((tmp_path / "out" / "coffee.json").read_text())["relations"]

@@ -1,6 +1,7 @@
 """The `relviz` command. Each module here is one sub-command, and imports the models only when it runs."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -16,6 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name in _COMMANDS:
         import_module(f"relviz.cli.{name}").register(commands)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         return args.run(args)
     except (RelvizError, OSError) as error:

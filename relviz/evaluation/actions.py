@@ -12,9 +12,8 @@ from tqdm import tqdm
 from relviz.analysis import Analysis
 from relviz.datasets.grounding import DescribedPhoto
 from relviz.language.phrases import parse
-from relviz.limits import DEFAULT_MIN_SCORE
 from relviz.pipeline import BASELINE, Detector
-from relviz.scene import Array, Relation
+from relviz.scene import DEFAULT_MIN_SCORE, Array, Relation
 from relviz.training import evidence
 from relviz.training.features import cached
 from relviz.training.recipe import Recipe

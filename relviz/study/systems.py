@@ -62,7 +62,7 @@ class Systems:
     def scenes(self, clip: str, path: Path, source: Photo | Video, progress: Progress) -> dict[str, SceneGraph]:
         scenes = {name: self._within(predictions.scene(clip, source)) for name, predictions in self._files.items()}
         if self._models:
-            analyst = max(self._models.values(), key=_reads_looks)
+            analyst = max(self._models.values(), key=lambda model: model.reads_looks)
             analysis = analyst.analyze(path, objects=list(self._plan.objects) or None, progress=progress)
             scenes |= {name: self._score(model, analysis) for name, model in self._models.items()}
         return {name: scenes[name] for name in self.names}
@@ -84,11 +84,6 @@ class Systems:
             return scene
         novel = model.score(analysis, list(self._plan.novel), min_score=0)
         return replace(scene, relations=scene.relations + novel.relations)
-
-
-def _reads_looks(model: Detector) -> bool:
-    """Whether a model needs each track's own crops. An analysis has them only if such a model made it."""
-    return any(scorer.model.config.pixels for scorer in model.scorers.values())
 
 
 def _is_predictions(source: str) -> bool:
