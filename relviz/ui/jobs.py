@@ -144,7 +144,8 @@ def _analysis(engine: Engine, visit: Visit, question: Question, progress: Progre
     source = visit.source or visit.attachment
     if source is None:
         raise Expired
-    objects, trim = split_list(question.objects), (seconds(question.start), seconds(question.end))
+    objects = split_list(question.objects) or visit.example_names
+    trim = (seconds(question.start), seconds(question.end))
     if visit.analysis and visit.analysed_with == (objects, trim):
         return visit.analysis
     # A file that is no media is refused here, before it waits for the models or in the queue.
@@ -154,6 +155,9 @@ def _analysis(engine: Engine, visit: Visit, question: Question, progress: Progre
             source, progress, objects=objects, tracks=visit.attachment, start=span[0], end=span[1]
         )
         _make_clip(visit, source, span, progress)
+    if objects and objects is visit.example_names:
+        note = f"This example brings its own object names ({', '.join(objects)}). Type yours under “More options”."
+        analysis = replace(analysis, notes=(*analysis.notes, note))
     visit.analysis, visit.analysed_with, visit.scene = analysis, (objects, trim), None
     return analysis
 

@@ -19,6 +19,7 @@ from starlette.requests import ClientDisconnect
 from relviz import DEFAULT_MIN_SCORE
 from relviz.errors import RelvizError
 from relviz.files import replacing
+from relviz.language.lists import read_list
 from relviz.limits import MAX_FILE_BYTES, MAX_TEXT_BYTES
 from relviz.media import SUFFIXES, Photo, open_media
 from relviz.ui import jobs
@@ -99,6 +100,8 @@ def routes(engine: Engine, visits: Visits, examples: Sequence[Path]) -> APIRoute
         source = None if number is None else example(number)
         visit = visits.open()
         visit.source = source
+        if source and (names := source.with_suffix(".objects.txt")).is_file():
+            visit.example_names = read_list(names)
         return {"token": visit.token}
 
     @router.put("/visits/{token}/files/{role}")

@@ -31,6 +31,7 @@ class Visit:
     folder: Path
     source: Path | None = None
     attachment: Path | None = None
+    example_names: list[str] = field(default_factory=list)
     clip: Clip | None = None
     trim: tuple[float | None, float | None] = (None, None)
     analysis: Analysis | None = None

@@ -12,6 +12,7 @@ from relviz import boxes
 from relviz.analysis import Progress
 from relviz.files import replacing
 from relviz.media import Photo, open_media, write_video
+from relviz.media.pictures import widened
 from relviz.scene import Array, Relation, SceneGraph
 from relviz.views import style
 from relviz.views.labels import Board, Label
@@ -48,8 +49,8 @@ class Painter:
             if len(trail) > 1:
                 _line(canvas, boxes.centre(trail), _rgb(track_id), stroke // 2)
         curves = {pair: _curve(trails[pair[0]][0], trails[pair[1]][0], size) for pair in arrows}
-        for (subject, _), curve in reversed(curves.items()):
-            _arrow(canvas, curve, _rgb(subject), stroke)
+        for (subject, target), curve in reversed(curves.items()):
+            _arrow(canvas, curve, _rgb(subject), _rgb(target), stroke)
 
         board = Board(canvas, self._choices)
         for pair, relations in arrows.items():
@@ -124,18 +125,30 @@ def _rgb(track_id: int) -> tuple[int, ...]:
     return ImageColor.getrgb(style.colour(track_id))
 
 
+def _anchor(box: Array, other: Array, size: float) -> Array:
+    """Where an arrow meets `box`: its centre, or beside a smaller `other` that covers that, as a cup does a table's."""
+    own, theirs = boxes.centre(box), boxes.centre(other)
+    if boxes.area(box) <= boxes.area(other):
+        return own
+    away = own - theirs + 1e-3
+    clear = ((other[2:] - other[:2]) / 2 / np.abs(away).clip(1e-6)).min() + 7 * size / np.hypot(*away).clip(1e-6)
+    inner = widened(box, -0.08)
+    return np.clip(theirs + away * max(1.0, clear), inner[:2], inner[2:])
+
+
 def _curve(subject: Array, target: Array, size: float) -> Array:
     """Points (13, 2) on a bow between two boxes, stopping short of their centres so that it hides neither object.
 
     A short one bows further, which keeps its label off its ends.
     """
-    tail, head = boxes.centre(subject), boxes.centre(target)
+    tail, head = _anchor(subject, target, size), _anchor(target, subject, size)
     length = float(np.hypot(*(head - tail)))
     along = (head - tail) / length if length else np.array([1.0, 0.0])
     first, last = (min(0.4 * (box[2:] - box[:2]).min(), 0.2 * length) for box in (subject, target))
     tail, head, length = tail + along * first, head - along * last, length - first - last
     bow = max(0.2 * length, min(7 * size, 11 * size - length))
-    return _BEZIER @ np.array([tail, (tail + head) / 2 + along[::-1] * (bow, -bow), head])
+    aside = along[::-1] * (1, -1)  # The ends move that way too, which parts the arrows of opposite directions.
+    return _BEZIER @ np.array([tail, (tail + head) / 2 + aside * bow, head]) + aside * size / 2
 
 
 def _fixed(points: Array) -> Array:
@@ -146,7 +159,8 @@ def _line(canvas: Array, points: Array, colour: tuple[int, ...], stroke: int, cl
     cv2.polylines(canvas, [_fixed(points)], closed, colour, stroke, cv2.LINE_AA, _FRACTION_BITS)
 
 
-def _arrow(canvas: Array, curve: Array, colour: tuple[int, ...], stroke: int) -> None:
+def _arrow(canvas: Array, curve: Array, colour: tuple[int, ...], tip: tuple[int, ...], stroke: int) -> None:
+    """The line has the subject's `colour` and the `tip` the object's, which tells what is meant where boxes overlap."""
     heading = curve[-1] - curve[-2]
     x, y = heading / np.hypot(*heading) * stroke
     head = curve[-1] + np.array(
@@ -155,5 +169,5 @@ def _arrow(canvas: Array, curve: Array, colour: tuple[int, ...], stroke: int) ->
     _line(canvas, curve, _INK, stroke + 2)
     _line(canvas, head, _INK, 2, closed=True)
     _line(canvas, curve, colour, stroke)
-    cv2.fillConvexPoly(canvas, _fixed(head), colour, cv2.LINE_AA, _FRACTION_BITS)
+    cv2.fillConvexPoly(canvas, _fixed(head), tip, cv2.LINE_AA, _FRACTION_BITS)
     cv2.circle(canvas, _fixed(curve[0]).tolist(), 2 * stroke << _FRACTION_BITS, colour, -1, cv2.LINE_AA, _FRACTION_BITS)

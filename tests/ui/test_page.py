@@ -136,6 +136,14 @@ def test_an_example_takes_one_click_and_its_objects_can_be_corrected(app, visit,
         assert len(app.analysed) == analyses
 
 
+def test_an_example_says_that_it_brings_object_names(visit):
+    with visit() as page:
+        with answered(page):
+            page.get_by_role("button", name="photographer.jpg").first.click()
+        expect(page.locator(".rv-notes")).to_contain_text("object names (camera, tripod)")
+        expect(tab(page, "Objects").get_by_label("Rename camera")).to_be_visible()
+
+
 def test_bad_input_gets_a_sentence_and_the_page_goes_on(visit):
     with visit() as page:
         page.get_by_role("button", name="Find relations").click()

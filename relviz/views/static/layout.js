@@ -35,9 +35,9 @@ function arrange(pairs, width, height) {
   const ids = [...new Set(pairs.flat())];
   const links = pairs.map((pair) => pair.map((id) => ids.indexOf(id)));
   const side = Math.max(4, Math.ceil(Math.sqrt(2 * ids.length))) | 1;
-  const places = (room) => Array.from({ length: side }, (_, step) => (step / (side - 1) - 0.5) * Math.min(room, 130 * ids.length));
+  const places = (room) => Array.from({ length: side }, (_, step) => (step / (side - 1) - 0.5) * Math.min(room, 150 * ids.length));
   const grid = places(height).flatMap((y) => places(width).map((x) => [x, y]));
-  const length = clamp(1.2 * Math.sqrt((width * height) / ids.length), 150, 240);
+  const length = clamp(1.2 * Math.sqrt((width * height) / ids.length), 150, 280);
   let seed = 1;
   const random = () => (seed = (seed * 16807) % 2147483647) / 2147483647;
 

@@ -1,19 +1,33 @@
 // The live overlay: a canvas over the player. It has the look of the burnt-in one (overlay.py), and can be clicked.
 
 const centre = ([x1, y1, x2, y2]) => [(x1 + x2) / 2, (y1 + y2) / 2];
+const area = ([x1, y1, x2, y2]) => (x2 - x1) * (y2 - y1);
 const within = ([x1, y1, x2, y2], x, y) => x1 <= x && x <= x2 && y1 <= y && y <= y2;
 const DIMMED = 0.3;
 
+/** Where an arrow meets `box`: its centre, or beside a smaller `other` that covers that, as a cup does a table's. */
+function anchor(box, other, size) {
+  const [own, theirs] = [centre(box), centre(other)];
+  if (area(box) <= area(other)) return own;
+  const away = own.map((side, axis) => side - theirs[axis] + 1e-3);
+  const clear = Math.min(...away.map((side, axis) => (other[axis + 2] - other[axis]) / 2 / Math.abs(side))) + (7 * size) / Math.hypot(...away);
+  return theirs.map((side, axis) => {
+    const margin = 0.08 * (box[axis + 2] - box[axis]);
+    return clamp(side + away[axis] * Math.max(1, clear), box[axis] + margin, box[axis + 2] - margin);
+  });
+}
+
 /** Three control points of a bow between two boxes. A short one bows further, which keeps its label off its ends. */
 function bow(subject, object, size) {
-  const [from, to] = [centre(subject), centre(object)];
+  const [from, to] = [anchor(subject, object, size), anchor(object, subject, size)];
   const whole = Math.hypot(to[0] - from[0], to[1] - from[1]);
   const [x, y] = whole ? [(to[0] - from[0]) / whole, (to[1] - from[1]) / whole] : [1, 0];
   const [first, last] = [subject, object].map(([x1, y1, x2, y2]) => Math.min(0.4 * Math.min(x2 - x1, y2 - y1), 0.2 * whole));
   const [tail, head] = [[from[0] + x * first, from[1] + y * first], [to[0] - x * last, to[1] - y * last]];
   const length = whole - first - last;
   const depth = Math.max(0.2 * length, Math.min(7 * size, 11 * size - length));
-  return [tail, [(tail[0] + head[0]) / 2 + y * depth, (tail[1] + head[1]) / 2 - x * depth], head];
+  const points = [tail, [(tail[0] + head[0]) / 2 + y * depth, (tail[1] + head[1]) / 2 - x * depth], head];
+  return points.map((point) => [point[0] + (y * size) / 2, point[1] - (x * size) / 2]); // Parts opposite arrows.
 }
 
 const along = ([a, b, c], t) => [0, 1].map((axis) => (1 - t) ** 2 * a[axis] + 2 * t * (1 - t) * b[axis] + t ** 2 * c[axis]);
@@ -32,8 +46,7 @@ class Overlay {
 
   /** What is under the pointer: a label, or else the smallest box. */
   hit({ offsetX: x, offsetY: y }) {
-    const area = ([, [x1, y1, x2, y2]]) => (x2 - x1) * (y2 - y1);
-    const box = [...this.boxes].filter(([, box]) => within(box, x, y)).sort((one, other) => area(one) - area(other))[0];
+    const box = [...this.boxes].filter(([, box]) => within(box, x, y)).sort(([, one], [, other]) => area(one) - area(other))[0];
     return this.labels.find(({ box }) => within(box, x, y))?.selection ?? (box ? { track: box[0] } : null);
   }
 
@@ -78,7 +91,7 @@ class Overlay {
     }
     for (const { best, curve } of arrows.toReversed()) {
       pen.globalAlpha = lit(best) ? 1 : DIMMED;
-      this.arrow(curve, model.tracks.get(best.subject).colour, size / 5.5);
+      this.arrow(curve, model.tracks.get(best.subject).colour, model.tracks.get(best.object).colour, size / 5.5);
     }
     for (const { all, best, curve } of arrows.filter(({ best }) => lit(best))) {
       pen.globalAlpha = 1;
@@ -99,20 +112,20 @@ class Overlay {
     element.setAttribute("aria-label", told.join(", ") || "No relation holds here");
   }
 
-  arrow([tail, middle, head], colour, stroke) {
+  /** The line has the subject's `colour` and the `tip` the object's, which tells what is meant where boxes overlap. */
+  arrow([tail, middle, head], colour, tip, stroke) {
     const { pen } = this;
     const angle = Math.atan2(head[1] - middle[1], head[0] - middle[0]);
     const corner = (turn) => [head[0] - 4.5 * stroke * Math.cos(angle + turn), head[1] - 4.5 * stroke * Math.sin(angle + turn)];
     const line = new Path2D(`M${tail}Q${middle} ${head}`);
-    const ends = new Path2D(`M${head}L${corner(0.45)}L${corner(-0.45)}Z`);
-    ends.moveTo(tail[0] + stroke, tail[1]);
-    ends.arc(...tail, stroke, 0, 2 * Math.PI);
-    for (const [ink, width] of [[this.model.style.ink, stroke + 2], [colour, stroke]]) {
-      Object.assign(pen, { strokeStyle: ink, fillStyle: ink, lineWidth: width });
-      pen.stroke(line);
-      pen.stroke(ends);
-      pen.fill(ends);
+    line.moveTo(tail[0] + stroke / 2, tail[1]);
+    line.arc(...tail, stroke / 2, 0, 2 * Math.PI);
+    const point = new Path2D(`M${head}L${corner(0.45)}L${corner(-0.45)}Z`);
+    const { ink } = this.model.style;
+    for (const [path, strokeStyle, lineWidth] of [[line, ink, stroke + 2], [point, ink, stroke + 2], [line, colour, stroke], [point, tip, stroke]]) {
+      Object.assign(pen, { strokeStyle, lineWidth }).stroke(path);
     }
+    Object.assign(pen, { fillStyle: tip }).fill(point);
   }
 
   /** Draw a label at the first of `corners` that is free, trying its last place first, or leave it out. */

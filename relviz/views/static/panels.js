@@ -109,7 +109,7 @@ function why(model, host) {
   const element = h("aside.rv-card.rv-why");
   const line = (name, value) => h("div.rv-part", { title: PARTS[name] }, h("span", {}, name), meter(value), h("span.rv-figure", {}, percent(value)));
   const fact = ({ subject, predicate, object, instances, source }) =>
-    h("li", {}, h("span", {}, `${subject} `, h("b", {}, predicate), ` ${object}`), h("span.rv-hint", {}, `${Math.round(instances).toLocaleString("en")}× in ${source}`));
+    h("li", {}, h("span", {}, `${subject} `, h("b", {}, predicate), ` ${object}`), h("span.rv-hint", {}, `${Math.round(instances).toLocaleString("en")}× in ${source.replaceAll("_", " ")}`));
   const onchange = ({ target }) => host.setKnowledge(target.checked);
   const toggle = host.setKnowledge && !model.isVideo && h("label.rv-check", {}, h("input", { type: "checkbox", checked: model.view.knowledge, onchange }), "Use knowledge");
 
