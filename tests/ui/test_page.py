@@ -23,6 +23,8 @@ def browser():
 
 @pytest.fixture
 def visit(app, browser):
+    app.analysed.clear()
+
     @contextmanager
     def opened(**options):
         with visitor(browser, **options) as page:
