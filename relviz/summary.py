@@ -5,13 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from relviz.boxes import area
 from relviz.language.phrases import parse
 from relviz.language.places import DIRECTIONS
 from relviz.language.vocabulary import VAGUE
 from relviz.scene import PairTrace, Relation, SceneGraph
 
-# Of two objects that merely share a picture, nobody says where one is.
 _PLACES_PER_OBJECT = 2
+# The widest gap across which a place is told, in sizes of the smaller object.
+_NEAR = 0.5
 
 
 def telling(scene: SceneGraph) -> tuple[Relation, ...]:
@@ -24,6 +26,8 @@ def telling(scene: SceneGraph) -> tuple[Relation, ...]:
     kept = set()
     for relation in sorted(scene.relations, key=lambda relation: -worth[id(relation)]):
         pair, place = frozenset((relation.subject, relation.object)), _is_place(relation)
+        if place and not _near(relation, scene):
+            continue
         ends = pair if place else ()
         if _clashes(relation, taken[pair, place]) or (
             ends and all(_clashes(relation, taken[end]) >= _PLACES_PER_OBJECT for end in ends)
@@ -38,7 +42,15 @@ def telling(scene: SceneGraph) -> tuple[Relation, ...]:
 
 def _is_place(relation: Relation) -> bool:
     phrase = parse(relation.predicate)
-    return not phrase.verb or phrase.place in DIRECTIONS
+    return not phrase.verb or phrase.place in DIRECTIONS or phrase.place == "with" or phrase.verb == "following"
+
+
+def _near(relation: Relation, scene: SceneGraph) -> bool:
+    """Of two objects that merely share a picture, nobody says where one is."""
+    times = np.linspace(relation.start, relation.end, 5)
+    one, other = (scene.tracks[end].interpolated(times) for end in (relation.subject, relation.object))
+    gap = np.maximum(np.maximum(one[:, :2], other[:, :2]) - np.minimum(one[:, 2:], other[:, 2:]), 0).max(axis=1)
+    return bool((gap <= _NEAR * np.sqrt(np.minimum(area(one), area(other)))).mean() > 0.3)
 
 
 def _worth(relation: Relation, trace: PairTrace, scene: SceneGraph) -> float:

@@ -49,7 +49,7 @@ def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | N
         network.labels.keys.copy_(embeddings)
         if isinstance(network.head, WordHead):
             for lexicon, terms in zip(network.head.lexicons, network.head.names, strict=True):
-                lexicon.get_buffer("keys").copy_(words.embed(terms))
+                lexicon.keys.copy_(words.embed(terms))
     objectives = [Objective(network, epoch, words.embed(vocabulary)) for network in model.networks]
     fit(
         model,

@@ -14,9 +14,10 @@ from relviz.models.dcran.predicates import NO_VERB, WordHead
 from relviz.models.dcran.windows import Windows
 from relviz.training.video_samples import Sample, varied
 
-# The weight of a missing label as a negative: for a place that no known predicate joins to the pair's verb, and in
-# photos, where most true relations go unlabelled.
-_UNSAYABLE, _SPARSE = 0.4, 0.3
+# The weight of a missing label as a negative: for a place that no known predicate joins to the pair's verb (from
+# a place that never stands alone to one that always does), and in photos,
+# where most true relations go unlabelled.
+_UNSAYABLE, _SPARSE = (0.1, 0.7), 0.3
 
 
 class Objective:
@@ -46,7 +47,9 @@ class Objective:
             self.place_twins = [head.places.index(MIRRORED.get(place, place)) for place in head.places]
             self.cells = head.cells
             senseless = [[verb in RESTING and place in DIRECTIONS for place in head.places] for verb in head.verbs]
-            self.unknown = ~self.cells & ~torch.tensor(senseless, device=device)
+            head.alone.copy_(self._alone(head))
+            self.unknown = (~self.cells & ~torch.tensor(senseless, device=device)) * head.alone
+            self.unsayable = _UNSAYABLE[0] + head.alone * (_UNSAYABLE[1] - _UNSAYABLE[0])
 
     def __call__(self, indices: Tensor) -> Tensor:
         batch = [self.samples[index] for index in indices.tolist()]
@@ -83,6 +86,14 @@ class Objective:
             + config.predicate_weight * predicate
         )
 
+    def _alone(self, head: WordHead) -> Tensor:
+        """How often each place is its pair's only one in dense labels: "above" mostly, "next to" hardly ever."""
+        truth = torch.cat([sample.truth * sample.dense for sample in self.samples]).to(self.members[2])
+        places = (truth @ self.members[2]).clamp(max=1)
+        counts = torch.stack([places[places.sum(dim=1) == 1].sum(dim=0), places.sum(dim=0)])
+        alone, every = counts + counts[:, head.backwards] + counts[:, self.place_twins]
+        return alone / (every + 1)
+
     def _object_loss(self, output: Output, windows: Windows) -> Tensor:
         labels = self.model.labels
         classes = (windows.labels @ labels.keys.T).argmax(dim=-1)
@@ -107,7 +118,9 @@ class Objective:
         """(E,): each word on its own, and what an empty space in dense labels implies."""
         true_verbs, true_places = ((labelled @ members).clamp(max=1) for members in self.members[1:])
         placed = true_verbs.amax(dim=1, keepdim=True)
-        sayable = (true_verbs @ self.cells.float()).clamp(_UNSAYABLE, 1) * (used @ self.members[2]).clamp(max=1)
+        sayable = (true_verbs @ self.cells.float()).clamp(max=1).maximum(self.unsayable) * (
+            used @ self.members[2]
+        ).clamp(max=1)
         true_places, sayable = (v[:, self.place_twins].where(mirrored, v) for v in (true_places, sayable))
         # A photo's bare "on" does not deny that the subject stands, nor its "next to" that it is on the left.
         loss = _binary(

@@ -35,4 +35,4 @@ class DcranConfig(ModelConfig):
     # Priors for what training never showed: the factor on a word, and the power of the chance that no known
     # combination of verb and place already describes the pair.
     unknown_word: float = Field(0.01, gt=0, le=1)
-    explaining_away: float = Field(0.5, ge=0)
+    explaining_away: float = Field(1.0, ge=0)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-_SHARPNESS = 20.0
+_SHARPNESS = 30.0
 
 
 class Lexicon(nn.Module):

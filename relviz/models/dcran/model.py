@@ -14,6 +14,7 @@ from relviz.language.words import Words
 from relviz.models.base import RelationModel
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.network import Network
+from relviz.models.dcran.paths import holding
 from relviz.models.dcran.windows import Moment, Windows, cut, moments
 from relviz.models.geometry import mirror
 from relviz.scene import PairTrace
@@ -66,7 +67,10 @@ class Dcran(RelationModel):
         windows = windows.to(next(self.parameters()).device)
         views = (windows, phrases), (replace(windows, boxes=mirror(windows.boxes)), [p.mirrored() for p in phrases])
         each = [net.head.values(net(seen).pairs, wording, words) for net in self.networks for seen, wording in views]
-        return {name: torch.stack([values[name] for values in each]).mean(dim=0) for name in each[0]}
+        mean = {name: torch.stack([values[name] for values in each]).mean(dim=0) for name in each[0]}
+        ends = (windows.boxes[rows] for rows in windows.pairs()[:2])
+        mean["holds"] = holding(mean.pop("manner"), mean["holds"], phrases, *ends)
+        return mean
 
 
 def _runs(every: list[Moment]) -> Iterator[list[Moment]]:

@@ -19,9 +19,9 @@ def motion(boxes: Tensor, frame: Tensor) -> Tensor:
     centres, sizes = centre_and_size(boxes)
     path = torch.cat([centres / scale[:, None], sizes.log()], dim=-1)
     ramp = torch.linspace(-0.5, 0.5, boxes.shape[1], device=boxes.device)[:, None]
-    drift = _slope(path)
+    drift = slope(path)
     wobble = path - path.mean(dim=1, keepdim=True) - drift[:, None] * ramp
-    velocity = _slope(centres)
+    velocity = slope(centres)
     margins = torch.cat([frame + mean[:, :2], frame - mean[:, 2:]], dim=-1)
     changes = [
         5 * drift,
@@ -32,7 +32,7 @@ def motion(boxes: Tensor, frame: Tensor) -> Tensor:
         5 * path.diff(dim=1).abs().sum(dim=1),
         20 * velocity,
         40 * velocity.norm(dim=-1, keepdim=True),
-        5 * _slope(boxes) / size.tile(2),
+        5 * slope(boxes) / size.tile(2),
         10 * drift[:, 2:].mean(dim=-1, keepdim=True),
     ]
     return torch.cat([box_geometry(mean), torch.cat(changes, dim=-1).asinh(), (-30 * margins.clamp(min=0)).exp()], -1)
@@ -45,7 +45,7 @@ def pair_motion(subjects: Tensor, objects: Tensor) -> Tensor:
     reach = ((subject_sizes + object_sizes).mean(dim=1) / 2).prod(dim=-1, keepdim=True).sqrt()
     offset = (object_centres - subject_centres).mean(dim=1) / reach
     bearing = offset / (offset.norm(dim=-1, keepdim=True) + 0.05)
-    subject_velocity, object_velocity = _slope(subject_centres) / reach, _slope(object_centres) / reach
+    subject_velocity, object_velocity = slope(subject_centres) / reach, slope(object_centres) / reach
     relative = subject_velocity - object_velocity
     speeds = [velocity.norm(dim=-1, keepdim=True) for velocity in (subject_velocity, object_velocity, relative)]
     features = [8 * relative, 8 * speeds[2], 8 * (speeds[0] - speeds[1])]
@@ -57,7 +57,7 @@ def pair_motion(subjects: Tensor, objects: Tensor) -> Tensor:
     return torch.cat([middle, (3 * (late - early)).asinh(), torch.cat(features, dim=-1).asinh(), 2 * together], -1)
 
 
-def _slope(series: Tensor) -> Tensor:
+def slope(series: Tensor) -> Tensor:
     """The least-squares change of (N, T, C) over the window, as (N, C)."""
     ramp = torch.linspace(-0.5, 0.5, series.shape[1], device=series.device)[:, None]
     return ((series - series[:, :1]) * ramp).sum(dim=1) / ramp.square().sum()

@@ -1,14 +1,14 @@
 """From a pair's vector and prompt to the probability of any predicate."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from relviz.language.phrases import Phrase, parse
-from relviz.language.places import ANY_MOVEMENT, DIRECTIONS, INVERSES, REVERSED
+from relviz.language.places import ANY_MOVEMENT, INVERSES, RESTING, REVERSED, TRAVELLING
 from relviz.language.words import Words
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.drp import Prompt
@@ -18,6 +18,8 @@ from relviz.models.holding import holds
 
 # The verb of a bare place word: "left of" is "being left of".
 NO_VERB = "being"
+# An unknown word is seldom labelled, but need not be false: its prior counts to this power in what holds.
+_LENIENCE = 0.1
 
 
 class Encoded(NamedTuple):
@@ -51,7 +53,12 @@ class PhraseHead(nn.Module):
             # Each phrase competes with the training vocabulary alone, and never with other typed phrases.
             rivals = self.logits(pairs, words.embed(self.config.vocabulary).to(texts.device))
             logits = logits - rivals.logsumexp(dim=-1, keepdim=True)
-        return {"score": logits.sigmoid(), "holds": logits.sigmoid(), **_cosines(pairs, texts)}
+        return {
+            "score": logits.sigmoid(),
+            "holds": logits.sigmoid(),
+            "manner": torch.ones_like(logits),
+            **_cosines(pairs, texts),
+        }
 
 
 class WordHead(nn.Module):
@@ -60,7 +67,8 @@ class WordHead(nn.Module):
     So "swimming behind" is known from "swimming left of" and "walking behind". A place and its inverse share one
     logit: A is above B just as surely as B is beneath A. Toward and away differ only by a learned multiple of the
     closing speed, so reversing time swaps them. `cells` (verbs, places) marks the combinations that training
-    showed, and `typical` holds each term's mean probability on its own training pairs.
+    showed, `alone` how often each place was its pair's only one, and
+    `typical` holds each term's mean probability on its own training pairs.
     """
 
     inverse: Tensor
@@ -68,6 +76,7 @@ class WordHead(nn.Module):
     backwards: Tensor
     heading: Tensor
     cells: Tensor
+    alone: Tensor
     typical: Tensor
 
     def __init__(self, config: DcranConfig, space: int) -> None:
@@ -81,7 +90,9 @@ class WordHead(nn.Module):
         self.places = sorted(places)
         self.names = self.actions, self.verbs, self.places
         self.sizes = [len(names) for names in self.names]
-        self.lexicons = nn.ModuleList(Lexicon(size, config.embedding_width, space) for size in self.sizes)
+        self.lexicons = cast(
+            Sequence[Lexicon], nn.ModuleList(Lexicon(n, config.embedding_width, space) for n in self.sizes)
+        )
         self.bias = nn.Parameter(torch.tensor([-4.0] * self.sizes[0] + [-2.0] * sum(self.sizes[1:])))
         inverse = [self.places.index(INVERSES.get(place, place)) for place in self.places]
         self.register_buffer("inverse", torch.tensor(inverse), persistent=False)
@@ -90,13 +101,14 @@ class WordHead(nn.Module):
         self.register_buffer("backwards", backwards, persistent=False)
         self.register_buffer("heading", 3.0 * (torch.arange(len(places)) - backwards).sign(), persistent=False)
         self.approach = nn.Parameter(torch.zeros(len(CLOSING)))
+        self.register_buffer("alone", torch.zeros(len(places)))
         self.register_buffer("typical", torch.ones(sum(self.sizes)))
         shown = {(phrase.verb or NO_VERB, phrase.place) for phrase in phrases}
         cells = [[(verb, place) in shown for place in self.places] for verb in self.verbs]
         self.register_buffer("cells", torch.tensor(cells), persistent=False)
 
     def texts(self) -> Tensor:
-        return functional.normalize(torch.cat([lexicon.vectors() for lexicon in self.lexicons]), dim=-1)  # type: ignore[operator]
+        return functional.normalize(torch.cat([lexicon.vectors() for lexicon in self.lexicons]), dim=-1)
 
     def logits(self, pairs: Encoded) -> tuple[Tensor, Tensor, Tensor]:
         """(E, terms) logits of the known actions, verbs and places."""
@@ -106,40 +118,54 @@ class WordHead(nn.Module):
         return actions, verbs, ((places + places[pairs.reverse][:, self.inverse]) / 2).where(self.mutual, places)
 
     def values(self, pairs: Encoded, phrases: Sequence[Phrase], words: Words) -> dict[str, Tensor]:
-        """(E, P) each: the chance that it is labelled (`score`) and that it `holds`, and its terms' mean cosines."""
+        """(E, P) each: `score`, the chance of being labelled, and the mean cosines of the phrase's terms.
+
+        `manner` is the chance that the verb before a place is true, and `holds` that the place or the action is.
+        """
         terms = (
-            [
-                phrase.verb if phrase.text not in self.actions and phrase.verb in self.actions else phrase.text
-                for phrase in phrases
-            ],
+            [p.verb if p.text not in self.actions and p.verb in self.actions else p.text for p in phrases],
             [phrase.verb or NO_VERB for phrase in phrases],
             [phrase.place or phrase.text for phrase in phrases],
         )
-        device = self.bias.device
-        every, weights, chances, holding = self.logits(pairs), [], [], []
-        roles = terms, self.names, self.lexicons, every, self.typical.split(self.sizes)
-        for wanted, known, lexicon, logits, typical in zip(*roles, strict=True):
-            weights.append(lexicon.weights(words.embed(wanted).to(device)))  # type: ignore[operator]
-            trust = torch.tensor([1.0 if term in known else self.config.unknown_word for term in wanted], device=device)
-            chances.append(logits.sigmoid() @ weights[-1].T * trust)
-            holding.append(holds(logits.sigmoid() / typical) @ weights[-1].T * trust**0.25)
-        action, verb, place = chances
-        # People give a pair about one verb and place, so a new combination yields to a known one that fits.
-        undescribed = (1 - every[1].sigmoid()[:, :, None] * every[2].sigmoid()[:, None] * self.cells).flatten(1).prod(1)
-        new = 1 - ((weights[1] @ self.cells.float()) * weights[2]).sum(dim=-1).round()
-        room = undescribed[:, None] ** (self.config.explaining_away * new)
-        placed = torch.tensor([bool(phrase.place) for phrase in phrases], device=device)
-        shares = torch.cat(
-            [weights[0] * ~placed[:, None], *(part * placed[:, None] / 2 for part in weights[1:])], dim=1
+        known = [logits.sigmoid() for logits in self.logits(pairs)]
+        weights, trust = [], []
+        for wanted, names, lexicon in zip(terms, self.names, self.lexicons, strict=True):
+            weights.append(lexicon.weights(words.embed(wanted).to(self.bias)))
+            trust.append(self.bias.new_tensor([1 if term in names else self.config.unknown_word for term in wanted]))
+        action, verb, place = (k @ w.T * t for k, w, t in zip(known, weights, trust, strict=True))
+        true_action, true_verb, true_place = (
+            k @ w.T * t**_LENIENCE for k, w, t in zip(self._true(*known), weights, trust, strict=True)
         )
+        # A new combination yields to a known one that fits, as far as its place tends to stand alone.
+        undescribed = (1 - known[1][:, :, None] * known[2][:, None] * self.cells).flatten(1).prod(dim=1)
+        new = 1 - ((weights[1] @ self.cells.float()) * weights[2]).sum(dim=-1).round()
+        room = undescribed[:, None] ** (self.config.explaining_away * new * (weights[2] @ self.alone))
+
+        placed = self.mutual.new_tensor([bool(phrase.place) for phrase in phrases])
         # "Moving past" asks no more than "past", though labellers keep "moving" for vehicles.
-        bare = [not p.verb or (p.verb in ANY_MOVEMENT and p.place in DIRECTIONS) for p in phrases]
-        manner = holding[1].masked_fill(torch.tensor(bare, device=device), 1.0)
+        mannered = placed & self.mutual.new_tensor([bool(p.verb) and p.verb not in ANY_MOVEMENT for p in phrases])
+        shares = torch.cat([weights[0] * ~placed[:, None], *(w * placed[:, None] / 2 for w in weights[1:])], dim=1)
         return {
             "score": (verb * place * room).where(placed, action),
-            "holds": (manner * holding[2]).where(placed, holding[0]),
+            "manner": true_verb.where(mannered, 1.0),
+            "holds": true_place.where(placed, true_action),
             **{name: cosines @ shares.T for name, cosines in _cosines(pairs, self.texts()).items()},
         }
+
+    def _true(self, actions: Tensor, verbs: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """From each term's chance of being labelled to its chance of being true.
+
+        A verb competes with those of its kind alone, since `paths` tells rest from travel; a place with its inverse.
+        """
+        kinds = self.mutual.new_tensor(
+            [[verb in kind for verb in self.verbs] for kind in (RESTING, TRAVELLING)]
+        ).float()
+        rivals = verbs @ (kinds.T @ kinds)
+        verbs = (verbs / rivals).where(rivals > 0, verbs)
+        opposed = self.inverse != torch.arange(len(self.places), device=places.device)
+        share = (places / (places + places[:, self.inverse] + 1e-9)).where(opposed, 1.0)
+        typical = self.typical.split(self.sizes)
+        return holds(actions / typical[0]), holds(verbs / typical[1]), holds(places / typical[2]) * share
 
 
 def _cosines(pairs: Encoded, texts: Tensor) -> dict[str, Tensor]:
