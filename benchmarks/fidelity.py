@@ -13,9 +13,9 @@ from relviz.pipeline import Detector
 from relviz.scene import SceneGraph, Track
 from relviz.training.sources import unknown_objects
 
-# (file, start, end): none of these set the tracker's constants but the last, which is here for its small, fast ball.
+# (file, start, end): the tracker was tuned on none of these but the last, which is here for its small, fast ball.
 SPANS = (
-    ("samples/videos/coffee.mp4", 0.0, 2.0),
+    ("samples/videos/people_long.mp4", 84.0, 88.0),
     ("samples/videos/store.mp4", 0.0, 3.0),
     ("samples/videos/cars.mp4", 15.0, 18.0),
     ("samples/videos/bottles.mp4", 5.0, 7.0),

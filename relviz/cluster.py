@@ -3,6 +3,7 @@
 import logging
 import os
 import site
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -37,6 +38,7 @@ def map_with_model(
         gpus, cpus = int(resources.get("GPU", 0)), int(resources.get("CPU", 1))
         cores = 1 if gpus or cpus < 4 else 2
         rows = ray.data.range(len(items), override_num_blocks=min(len(items), 10_000)).materialize()
+        warnings.filterwarnings("ignore", "`ray_remote_args_fn` is deprecated")  # Nothing else limits the retries.
         rows = rows.map(
             _Worker,
             fn_constructor_args=(load, work, items, {"HOME": str(Path.home())} if address == "local" else {}),

@@ -54,8 +54,11 @@ def carry(steps: Sequence[Step], boxes: Array, speeds: Array, backward: bool = F
     carried = []
     for path, stir, speed in zip(flowed, stirred, speeds, strict=True):
         height, width = steps[0].picture.shape[:2]
-        if area(path[0]) > 0.25 * width * height or stir.max(initial=0) < 2.5:
+        if stir.max(initial=0) < 2.5:
             carried.append(Carried(np.stack([path, path]), np.zeros(len(path))))
+        elif area(path[0]) > 0.25 * width * height:  # A template of something so large is mostly background.
+            template = _Template(order[0], centre(path[0]), path[0, 2:] - path[0, :2], cells=16, reach=0, pull=0)
+            carried.append(Carried(np.stack([path, path]), np.array(list(map(template.doubt, order, centre(path))))))
         else:
             matched, doubt = _by_template(order, path, speed)
             carried.append(Carried(np.stack([path, matched]), doubt))

@@ -93,7 +93,9 @@ class Int8ResNet(nn.Module):
 
         for pictures in calibration:
             folded(pictures, seen)
-        steps = iter((torch.stack(peaks).view(len(calibration), -1).amax(0) * _HEADROOM / 255).tolist())
+        octaves = (torch.stack(peaks).view(len(calibration), -1).amax(0) * _HEADROOM / 255).log2()
+        # Rounded, or the last bits of a peak would make the boxes depend on the number of threads.
+        steps = iter([2 ** (eighths / 8) for eighths in (8 * octaves).round().tolist()])
         self.stem, self.first_step = folded.stem.to(dtype), next(steps)
         self.blocks = []
         step = self.first_step

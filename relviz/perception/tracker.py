@@ -16,6 +16,7 @@ from relviz.perception.pairs import prominence
 from relviz.perception.tracklet import MEMORY, Tracklet, colours, stitched
 from relviz.scene import Array
 
+_HINDSIGHT = 1.2  # seconds through which a newly found object is followed back
 _PATIENCE = 2.0  # seconds for which an unseen object is carried on
 
 
@@ -39,6 +40,7 @@ class Tracker:
         self.active: list[Tracklet] = []
         self._lost: list[Tracklet] = []
         self._shot: list[Tracklet] = []
+        self._recent: list[Step] = []
         self._ids = count()
         self.crowded = False
 
@@ -54,7 +56,7 @@ class Tracker:
         for tracklet in self.active:
             tracklet.settle()
         self.tracklets += stitched(self._shot)
-        self.active, self._lost, self._shot = [], [], []
+        self.active, self._lost, self._shot, self._recent = [], [], [], []
 
     def _link(self, steps: Sequence[Step], sighting: Sighting) -> None:
         found, times = sighting.found, np.array([step.time for step in steps])
@@ -75,20 +77,21 @@ class Tracker:
             self._link(steps[middle:], sighting)
             return
 
+        self._recent = [step for step in self._recent if times[-1] - _HINDSIGHT < step.time < times[0]] + list(steps)
         for step in steps[1:]:
             for tracklet in self._lost:
                 tracklet.box = tracklet.box * step.camera[0] + np.tile(step.camera[1:], 2)
         for tracklet, way in carried.items():
             if tracklet not in matches:
                 tracklet.guess(times, way.paths[1], _trust(way, tracklet, steps[-1]))
-            elif tracklet.trusted < len(tracklet.guessed):
-                self._resume(tracklet, steps, found.boxes[matches[tracklet]])
+            elif not tracklet.in_view:
+                self._resume(tracklet, found.boxes[matches[tracklet]])
             elif iou(way.paths[:, -1], found.boxes[matches[tracklet]]).max() > 0.4:
                 tracklet.arrive(times, way.towards(found.boxes[matches[tracklet]], found.scores[matches[tracklet]]))
             else:
                 tracklet.arrive(times, joined(way, _back(steps, found.boxes[matches[tracklet]])))
         for tracklet in [tracklet for tracklet in self._lost if tracklet in matches]:
-            self._resume(tracklet, steps, found.boxes[matches[tracklet]])
+            self._resume(tracklet, found.boxes[matches[tracklet]])
             self._lost.remove(tracklet)
             self.active.append(tracklet)
         for index in fresh:
@@ -100,7 +103,7 @@ class Tracker:
                     0 * found.chances[index],
                     found.boxes[index],
                 )
-                self._resume(tracklet, steps, found.boxes[index])
+                self._resume(tracklet, found.boxes[index])
                 self._shot.append(tracklet)
                 self.active.append(tracklet)
                 matches[tracklet] = index
@@ -131,10 +134,12 @@ class Tracker:
         self.active.remove(tracklet)
         self._lost.append(tracklet)
 
-    def _resume(self, tracklet: Tracklet, steps: Sequence[Step], box: Array) -> None:
-        """Begin again at `box`, from as far back in the stretch as the object can be followed."""
+    def _resume(self, tracklet: Tracklet, box: Array) -> None:
+        """Begin again at `box`, from as far back in the recent steps as the object can be followed."""
         tracklet.settle()
-        path = _back(steps, box).trusted(steps[0].picture.shape[1::-1])[: max(1, len(steps) - 1)][::-1]
+        until = max((rows[-1, 0] for rows in tracklet.rows if len(rows)), default=-np.inf)
+        steps = [step for step in self._recent if step.time > until]
+        path = _back(steps, box).trusted(steps[0].picture.shape[1::-1])[::-1]
         tracklet.arrive(np.array([0, *(step.time for step in steps[-len(path) :])]), np.vstack([path[:1], path]))
 
 
@@ -155,7 +160,7 @@ def _patience(tracklet: Tracklet) -> float:
 
     Detectors seldom box what they have no class for, so a named thing is carried while it looks like itself.
     """
-    if tracklet.name and tracklet.trusted == len(tracklet.guessed):
+    if tracklet.name and tracklet.in_view:
         return 3 * _PATIENCE
     return _PATIENCE if tracklet.missed < 3 else min(_PATIENCE, tracklet.seen - tracklet.born)
 

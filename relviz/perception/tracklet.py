@@ -63,6 +63,11 @@ class Tracklet:
         return self.sightings[-1]
 
     @property
+    def in_view(self) -> bool:
+        """Whether it was detected at the last keyframe, or still looked like itself there."""
+        return self.trusted == len(self.guessed)
+
+    @property
     def proven(self) -> bool:
         return self.seen - self.born >= 0.4 and self.score > 0.7
 
@@ -83,7 +88,7 @@ class Tracklet:
 
     def guess(self, times: Array, path: Array, trusted: int) -> None:
         """Go on through a stretch that ended without a detection. Both arrays begin at the last keyframe."""
-        if self.trusted == len(self.guessed):
+        if self.in_view:
             self.trusted += trusted - 1
             self.looked += trusted == len(path)
         self.guessed = np.vstack([self.guessed, np.c_[times, path][1:]])

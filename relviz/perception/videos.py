@@ -74,7 +74,7 @@ class VideoPass:
             tracker.advance(stretch.steps, sighting)
             for tracklet in tracker.active:
                 _portray(tracklet, time, picture, tracklet.box * enlarge)
-            seen = [one for one in tracker.active if one.seen == time and one.score > (0.6 if one.hits > 1 else 0.95)]
+            seen = [one for one in tracker.active if one.in_view and one.score > (0.65 if one.hits > 1 else 0.95)]
             self._offer(stretch, picture, seen, [one.box * enlarge for one in seen])
 
         tracker = Tracker(lambda step: detect([step])[0], self._pace.extra)
@@ -197,7 +197,7 @@ def _believed(tracklets: Sequence[Tracklet], namer: Namer) -> list[tuple[Trackle
     for tracklet in tracklets:
         if tracklet.name or (tracklet.hits >= 3 and tracklet.score >= 0.8):
             verdicts[tracklet] = tracklet.label, tracklet.score
-        elif tracklet.portrait[1] and tracklet.score >= (0.5 if tracklet.hits > 1 else 0.95):
+        elif tracklet.portrait[1] and tracklet.score >= (0.65 if tracklet.hits > 1 else 0.95):
             doubtful.append(tracklet)
     for start in range(0, len(doubtful), 64):
         batch = doubtful[start : start + 64]
