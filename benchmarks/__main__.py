@@ -4,7 +4,11 @@ import argparse
 import os
 import platform
 import tempfile
+import time
 from pathlib import Path
+
+import numpy as np
+import psutil
 
 import relviz
 from benchmarks import fidelity, speed
@@ -33,8 +37,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name in args.parts or USUAL:
             print(f"\n{name}", flush=True)
+            before = _others()
             for line in PARTS[name](detector, args.data, Path(scratch)):
                 print(f"  {line}", flush=True)
+            others, elapsed = _others() - before
+            print(f"  other programs used {others / elapsed:.2f} cores meanwhile")
+
+
+def _others() -> np.ndarray:
+    """CPU seconds that other programs have used, and the clock."""
+    machine = psutil.cpu_times()
+    return np.array([machine.user + machine.system - sum(os.times()[:4]), time.perf_counter()])
 
 
 main()

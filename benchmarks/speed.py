@@ -1,4 +1,4 @@
-"""Times of warm models against baselines that are timed in the same run. CPU time is less upset by other work."""
+"""Times of warm models against baselines that are timed in the same run."""
 
 import multiprocessing
 import threading
