@@ -108,6 +108,8 @@ class PairTrace:
     `windows` is (W, 2), each a start and an end. Each of `values` is (W, P), with a column for each predicate:
 
     - `score`: the probability that is reported.
+    - `named` and `holds`: the relation model's chances that a person would label the triplet, and that it is true.
+    - `boxes` and `crop`: the probability before the pixels, and what the crop says on its own (0.5 is nothing).
     - `pixels`: cosine of the pair's CLIP crop and the triplet's sentence; NaN where either was not needed.
     - From the video model, three cosines: `dynamic` (relation and dynamic prompt), `static` (relation and the
       predicate's fixed prompt) and `prompt` (dynamic and fixed prompt).

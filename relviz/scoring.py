@@ -48,36 +48,41 @@ class Scorer:
             return []
         boxes = np.concatenate([trace.values["holds"] for trace in traces])
         score, (crop, cosines) = boxes.copy(), np.full((2, *boxes.shape), np.nan, np.float32)
+        ends = np.cumsum([len(trace.windows) for trace in traces])[:-1]
+        rows = dict(zip(((t.subject, t.object) for t in traces), np.split(np.arange(len(boxes)), ends), strict=True))
+        opposite = np.concatenate([rows[pair[::-1]] for pair in rows])
         verbs = [column for column, phrase in enumerate(phrases) if phrase.verb]
         reader = CueReader(self.clip, self.words, self.graph, self.evidence.centre)
         step = max(1, _CELLS_AT_ONCE // len(boxes))
         for columns in (verbs[start : start + step] for start in range(0, len(verbs), step)):
             chosen = [phrases[column] for column in columns]
             cues = reader.read(analysis, traces, chosen, [trace.values["named"][:, columns] for trace in traces])
-            prior = self.evidence.prior(cues.prior, analysis.media.kind, torch.tensor(knowledge))
+            prior = self.evidence.prior(cues.prior, analysis.media.kind, knowledge)
             prior = (prior + _STATED * knowledge * cues.stated).numpy()
             shown = self.evidence.shown(cues.crops, cues.seen, self.evidence.probes_for(chosen))[cues.crop].numpy()
             # Where the paths decide, the crop can only cast doubt on the verb.
             by_paths = np.array([is_spatial(phrase, analysis.media.kind) for phrase in chosen])
             doubted = boxes[:, columns] * np.minimum(1, expit(shown / 2) + 0.5)
-            score[:, columns] = np.where(by_paths, doubted, expit(prior + shown))
+            # The crop is the same both ways round, so it must not lift the direction that the prior finds unlikely.
+            able = cues.able.numpy() if knowledge else 1.0
+            this_way = np.minimum(1, 3 * expit(prior - prior[opposite]))
+            score[:, columns] = np.where(by_paths, doubted, expit(prior + shown) * this_way * able)
             boxes[:, columns] = np.where(by_paths, boxes[:, columns], expit(prior))
             cosines[:, columns] = cues.cosines[cues.crop].numpy()
             crop[:, columns] = np.where(cues.crop.numpy()[:, None] > 0, expit(shown), np.nan)
 
         sure = {track.id: track.score for track in analysis.tracks}
-        ends = np.cumsum([len(trace.windows) for trace in traces])[:-1]
-        rows = zip(traces, *(np.split(values, ends) for values in (score, boxes, crop, cosines)), strict=True)
+        each = zip(traces, *(np.split(values, ends) for values in (score, boxes, crop, cosines)), strict=True)
         return [
             replace(
                 trace,
                 values={
-                    **{name: values for name, values in trace.values.items() if name != "holds"},
+                    **trace.values,
                     "score": own * (sure[trace.subject] * sure[trace.object]) ** _DOUBT,
                     **dict(zip(("boxes", "crop", "pixels"), parts, strict=True)),
                 },
             )
-            for trace, own, *parts in rows
+            for trace, own, *parts in each
         ]
 
 

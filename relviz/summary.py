@@ -1,64 +1,71 @@
 """What a person would say: the default vocabulary's relations, thinned to the telling ones."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
 from relviz.boxes import area
 from relviz.language.phrases import parse
-from relviz.language.places import DIRECTIONS
-from relviz.language.vocabulary import VAGUE
+from relviz.language.vocabulary import MOVEMENTS, VAGUE
 from relviz.scene import PairTrace, Relation, SceneGraph
 
 _PLACES_PER_OBJECT = 2
 # The widest gap across which a place is told, in sizes of the smaller object.
 _NEAR = 0.5
+# Nobody asked for these actions, so the boxes must bear them out at least this far.
+_BORNE_OUT = 0.12
 
 
 def telling(scene: SceneGraph) -> tuple[Relation, ...]:
-    """At any time, a pair keeps one action and one place, whichever way round, and an object a few places."""
+    """The relations that are worth saying unasked, in their order.
+
+    At any time a pair keeps one action and one place, whichever way round. Nobody does one thing to two of a kind,
+    nothing has one thing done to it by two, and an object has a place beside only a few others.
+    """
+    worth = dict(_worths(scene))
+    taken: dict[Hashable, list[Relation]] = defaultdict(list)
+    kept = []
+    for index in sorted(worth, key=lambda index: -worth[index]):
+        relation = scene.relations[index]
+        subject, predicate, object_ = relation.subject, relation.predicate, relation.object
+        place = _is_place(predicate)
+        once: list[Hashable] = [(frozenset((subject, object_)), place)]
+        once += [] if place else [(predicate, object_), (subject, predicate, scene.tracks[object_].label)]
+        ends = [subject, object_] if place else []
+        crowded = place and all(_clashes(relation, taken[end]) >= _PLACES_PER_OBJECT for end in ends)
+        if not crowded and not any(_clashes(relation, taken[key]) for key in once):
+            kept.append(index)
+            for key in (*once, *ends):
+                taken[key].append(relation)
+    return tuple(scene.relations[index] for index in sorted(kept))
+
+
+def _worths(scene: SceneGraph) -> Iterator[tuple[int, float]]:
+    """Each relation that may be told, with its score, less if the verb is vague or the boxes speak against it."""
     traces = {(trace.subject, trace.object): trace for trace in scene.traces}
-    worth = {
-        id(relation): _worth(relation, traces[relation.subject, relation.object], scene) for relation in scene.relations
-    }
-    taken: dict[object, list[Relation]] = defaultdict(list)
-    kept = set()
-    for relation in sorted(scene.relations, key=lambda relation: -worth[id(relation)]):
-        pair, place = frozenset((relation.subject, relation.object)), _is_place(relation)
-        if place and not _near(relation, scene):
-            continue
-        ends = pair if place else ()
-        if _clashes(relation, taken[pair, place]) or (
-            ends and all(_clashes(relation, taken[end]) >= _PLACES_PER_OBJECT for end in ends)
-        ):
-            continue
-        kept.add(id(relation))
-        for key in ((pair, place), *ends):
-            taken[key].append(relation)
-    ordered = sorted(scene.relations, key=lambda relation: -relation.score)
-    return tuple(relation for relation in ordered if id(relation) in kept)
+    near = {pair: _near(trace, scene) for pair, trace in traces.items()}
+    columns = {predicate: column for column, predicate in enumerate(scene.predicates)}
+    for index, relation in enumerate(scene.relations):
+        pair, place = (relation.subject, relation.object), _is_place(relation.predicate)
+        values, windows = traces[pair].values, traces[pair].windows
+        during = (windows[:, 0] <= relation.end) & (windows[:, 1] >= relation.start)
+        support = values.get("named" if place else "holds", values["score"])[during, columns[relation.predicate]].max()
+        if place and (relation.predicate in MOVEMENTS or near[pair][during].mean() > 0.3):
+            yield index, relation.score * (1.0 if relation.predicate in MOVEMENTS else support**0.1)
+        elif not place and support >= _BORNE_OUT:
+            yield index, relation.score * support**0.25 * (0.7 if relation.predicate in VAGUE else 1.0)
 
 
-def _is_place(relation: Relation) -> bool:
-    phrase = parse(relation.predicate)
-    return not phrase.verb or phrase.place in DIRECTIONS or phrase.place == "with" or phrase.verb == "following"
+def _is_place(predicate: str) -> bool:
+    return predicate in MOVEMENTS or not parse(predicate).verb
 
 
-def _near(relation: Relation, scene: SceneGraph) -> bool:
-    """Of two objects that merely share a picture, nobody says where one is."""
-    times = np.linspace(relation.start, relation.end, 5)
-    one, other = (scene.tracks[end].interpolated(times) for end in (relation.subject, relation.object))
-    gap = np.maximum(np.maximum(one[:, :2], other[:, :2]) - np.minimum(one[:, 2:], other[:, 2:]), 0).max(axis=1)
-    return bool((gap <= _NEAR * np.sqrt(np.minimum(area(one), area(other)))).mean() > 0.3)
-
-
-def _worth(relation: Relation, trace: PairTrace, scene: SceneGraph) -> float:
-    """The score, less for a vague verb, and for a place that people would seldom name for this pair."""
-    if not _is_place(relation) or "named" not in trace.values:
-        return relation.score * (0.7 if relation.predicate in VAGUE else 1.0)
-    named = trace.values["named"][:, scene.predicates.index(relation.predicate)]
-    return relation.score * float(np.mean(named)) ** 0.1
+def _near(trace: PairTrace, scene: SceneGraph) -> np.ndarray:
+    """For each window. Of two objects that merely share a picture, nobody says where one is."""
+    one, other = (scene.tracks[end].interpolated(trace.windows.mean(axis=1)) for end in (trace.subject, trace.object))
+    gap = (np.maximum(one[:, :2], other[:, :2]) - np.minimum(one[:, 2:], other[:, 2:])).max(axis=1)
+    return gap <= _NEAR * np.sqrt(np.minimum(area(one), area(other)))
 
 
 def _clashes(relation: Relation, others: Sequence[Relation]) -> int:

@@ -26,6 +26,9 @@ def register(benchmarks: argparse._SubParsersAction) -> None:
         type=Path,
         help="the evidence config for the folds, with paths that start at DIR's parent (default: DIR's train split)",
     )
+    parser.add_argument(
+        "--known-only", action="store_true", help="leave out objects that the detector has no class for"
+    )
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     add_model_options(parser)
     parser.set_defaults(run=run)
@@ -34,14 +37,18 @@ def register(benchmarks: argparse._SubParsersAction) -> None:
 def run(args: argparse.Namespace) -> int:
     from relviz.datasets.actions import read_actions
     from relviz.evaluation.actions import evaluate, held_out_detectors, table
-    from relviz.training.recipe import Recipe, Source, read_recipe
-    from relviz.training.sources import sample
+    from relviz.training.recipe import Recipe, Schedule, Source, read_recipe
+    from relviz.training.sources import sample, unknown_objects
 
     photos, folder = read_actions(args.folder, args.split), args.folder.resolve()
-    own = Recipe(kind="evidence", sources=(Source(format="actions", path=folder.name),))
+    own = Recipe(
+        kind="evidence", sources=(Source(format="actions", path=folder.name),), schedule=Schedule(learning_rate=2e-2)
+    )
     recipe = read_recipe(args.config) if args.config else own
     detector = load_detector(args)
     verbs = sorted({predicate for photo in photos for _, predicate, _ in photo.triplets})
+    if args.known_only:
+        photos = [photo for photo in photos if not unknown_objects(photo, detector.perceiver.detector.classes)]
     held_out = held_out_detectors(detector, recipe, folder.parent, verbs, args.folds) if args.folds > 0 else {}
     result = evaluate(detector, sample(photos, args.limit), verbs, held_out)
     print(json.dumps(result) if args.json else table(result))

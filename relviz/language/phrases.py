@@ -68,6 +68,7 @@ class Phrase:
         return parse(self.text.replace(self.place, MIRRORED[self.place])) if self.place in MIRRORED else self
 
 
+@lru_cache(maxsize=8192)
 def plain(text: str) -> str:
     """Lower-case words with single spaces, free of accents, underscores and punctuation."""
     letters = unicodedata.normalize("NFKD", text.replace("’", "'")).casefold()

@@ -1,16 +1,17 @@
 """Labels and predicates as vectors for the relation models."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from relviz.language.phrases import plain
 from relviz.perception.clip import FAST_BACKBONE, Clip
 from relviz.perception.runtime import choose_device
+from relviz.scene import Array
 
 # CLIP's text embeddings crowd round one direction. These words only locate it, so that it can be taken away.
 _EVERYDAY = (
@@ -25,7 +26,8 @@ class Words:
 
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
-        self._centre = self._raw(_EVERYDAY).mean(dim=0)
+        self._centre = self._raw(_EVERYDAY).mean(axis=0)
+        self._centred = lru_cache(maxsize=64)(self._centre_and_scale)
 
     @classmethod
     def load(cls, backbone: str = FAST_BACKBONE, device: str | None = None) -> Self:
@@ -33,7 +35,11 @@ class Words:
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """(N, width) on the CPU. Capitals and underscores make no difference."""
-        return functional.normalize(self._raw(texts) - self._centre, dim=-1)
+        return torch.from_numpy(self._centred(tuple(texts)).copy())
 
-    def _raw(self, texts: Sequence[str]) -> Tensor:
-        return torch.from_numpy(np.asarray(self.clip.embed_texts([f"a photo of {plain(text)}" for text in texts])))
+    def _centre_and_scale(self, texts: tuple[str, ...]) -> Array:
+        vectors = self._raw(texts) - self._centre
+        return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+    def _raw(self, texts: Sequence[str]) -> Array:
+        return self.clip.embed_texts([f"a photo of {plain(text)}" for text in texts])

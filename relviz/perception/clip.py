@@ -24,7 +24,7 @@ BACKBONES = {
 FAST_BACKBONE = "ViT-B/32"
 
 _TEXT_BATCH = 48
-_TEXTS_KEPT = 20_000
+_TEXTS_KEPT = 40_000
 
 
 def backbone_name(name: str) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import cast
 
@@ -20,7 +21,7 @@ from relviz.language.words import Words
 from relviz.models import checkpoint
 from relviz.models.dcran.model import Dcran
 from relviz.models.evidence.cues import CueReader
-from relviz.models.evidence.model import Evidence, EvidenceConfig
+from relviz.models.evidence.model import KINDS, Evidence, EvidenceConfig
 from relviz.models.photo.model import PhotoModel
 from relviz.perception.clip import FAST_BACKBONE, Clip
 from relviz.scene import Relation
@@ -31,10 +32,10 @@ from relviz.training.recipe import Recipe, Schedule
 from relviz.training.video_samples import active
 
 _FEWEST, _FEWEST_FOR_A_PROBE = 4, 15
-_KINDS = ("image", "video")
-# In training, the shares of rows without their crop and without the graph, and of phrases without their probe.
-_NO_CROP, _NO_GRAPH, _NO_PROBE = 0.1, 0.15, 0.5
-_PROBE_DECAY = 0.01
+# The share of the steps in which a phrase does without its probe.
+_NO_PROBE, _PROBE_DECAY = 0.5, 0.001
+# Scores are calibrated for a list of this many typed verbs, of which one holds of the right pair.
+_TYPED = 8
 
 
 @dataclass(frozen=True)
@@ -106,19 +107,23 @@ def fit_table(
     balance = (positives.clamp(min=_FEWEST_FOR_A_PROBE) / positives.float().mean()) ** -0.5
     weights = torch.where(table.truth.any(dim=1), (table.truth * balance).amax(dim=1), 1.0)
 
+    # How common a verb is in these photos is added in training only, so that the model takes none to be rarer.
+    common = (positives.clamp(min=_FEWEST) / positives.sum() * _TYPED).log()
+
     def loss(rows: Tensor) -> Tensor:
-        truth, trust = table.truth[rows].float(), table.trust[rows]
+        truth, trust, seen = table.truth[rows].float(), table.trust[rows], table.seen[rows]
+
+        def first(logits: Tensor) -> Tensor:
+            """The labelled verb is to come first, also ahead of vaguer ones that may be true as well."""
+            return -((logits + common).log_softmax(dim=1) * truth).sum(dim=1) / truth.sum(dim=1).clamp(min=1)
+
         probes = model.probes_for(table.phrases) * (torch.rand(len(table.phrases), 1) > _NO_PROBE)
-        shown = model.shown(table.crops[rows] * (torch.rand(len(rows), 1) > _NO_CROP), table.seen[rows], probes)
-        knowledge = torch.rand(len(rows)) > _NO_GRAPH
-        total = _PROBE_DECAY * model.probes.square().sum()
-        for index, kind in enumerate(_KINDS):
+        shown, total = model.shown(table.crops[rows], seen, probes), first(seen @ model.crop_weights)
+        for (index, kind), knowledge in product(enumerate(KINDS), (False, True)):
             logits = model.prior(table.prior[rows, index], kind, knowledge) + shown
-            each = functional.binary_cross_entropy_with_logits(logits, truth, trust, reduction="none").sum(dim=1)
-            # The labelled verb is also to come first, ahead of vaguer ones that may be true as well.
-            first = -(logits.log_softmax(dim=1) * truth).sum(dim=1) / truth.sum(dim=1).clamp(min=1)
-            total = total + (weights[rows] * (each + first)).mean()
-        return total
+            each = functional.binary_cross_entropy_with_logits(logits + common, truth, trust, reduction="none")
+            total = total + (each.sum(dim=1) + first(logits)) / 4
+        return (weights[rows] * total).mean() + _PROBE_DECAY * model.probes.square().sum()
 
     fit(model, len(table.truth), loss, schedule, state)
     return model.requires_grad_(False)

@@ -20,6 +20,8 @@ from relviz.scene import PairTrace
 
 KNOWLEDGE_CUES = 9
 PRIOR_CUES = KNOWLEDGE_CUES + 12
+# Animals' actions make up at least e to the power of (this - 2) of their facts.
+_AGENT = -0.8
 # Of `pair_geometry`: the ratio of sizes, the three overlaps, the distance and the gap. A mirror changes none.
 _CONTACT = [PAIR_FEATURES - column for column in (7, 6, 5, 4, 2, 1)]
 
@@ -28,11 +30,13 @@ class Cues(NamedTuple):
     """R rows, one for each trace and window; P phrases with a verb; K crops, of which the first is a blank.
 
     `prior` (R, P, PRIOR_CUES) needs no pixels, and starts with the graph's cues. `crop` (R,) is each row's crop, for
-    `crops` (K, D), `seen` (K, P, CROP_CUES) and `cosines` (K, P). `stated` (R, P) is the firmness of the user's facts.
+    `crops` (K, D), `seen` (K, P, CROP_CUES) and `cosines` (K, P). `stated` (R, P) is the firmness of the user's facts,
+    and `able` (R, P) how far the graph allows that the subject can do it at all.
     """
 
     prior: Tensor
     stated: Tensor
+    able: Tensor
     crop: Tensor
     crops: Tensor
     seen: Tensor
@@ -57,7 +61,7 @@ class CueReader:
         pairs = {pair: index for index, pair in enumerate(dict.fromkeys([*labels, *(pair[::-1] for pair in labels)]))}
         counts = [len(trace.windows) for trace in traces]
         row_pairs = torch.tensor(np.repeat([pairs[pair] for pair in labels], counts))
-        by_labels, stated, rivals = self._label_cues(pairs, phrases)
+        by_labels, stated, able, rivals = self._label_cues(pairs, phrases)
 
         ends = [[tracks[id].interpolated(t.windows.mean(axis=1)) for id in (t.subject, t.object)] for t in traces]
         subjects, objects = (normalise(np.concatenate(side), analysis.media) for side in zip(*ends, strict=True))
@@ -87,12 +91,12 @@ class CueReader:
             crops.append(vectors - self.centre)
             seen.append(cues)
             cosines.append(plain)
-        return Cues(prior, stated[row_pairs], rows, torch.cat(crops), torch.cat(seen), torch.cat(cosines))
+        return Cues(
+            prior, stated[row_pairs], able[row_pairs], rows, torch.cat(crops), torch.cat(seen), torch.cat(cosines)
+        )
 
-    def _label_cues(
-        self, pairs: dict[tuple[str, str], int], phrases: Sequence[Phrase]
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """For each pair of labels: cues (Q, P, ...), the user's facts (Q, P) and the rivals' log chances."""
+    def _label_cues(self, pairs: dict[tuple[str, str], int], phrases: Sequence[Phrase]) -> tuple[Tensor, ...]:
+        """For each pair of labels: cues (Q, P, ...), `stated` and `able` (Q, P), and the rivals' log chances."""
         evidence = self.graph.evidence(list(pairs), [*phrases, *RIVALS], self.words)
         chances, rivals = torch.from_numpy(evidence.pooled).float().split([len(phrases), len(RIVALS)], dim=1)
         opposite = [pairs[pair[::-1]] for pair in pairs]
@@ -105,4 +109,6 @@ class CueReader:
         acts = (rivals[..., 1].logsumexp(dim=1, keepdim=True) + 2) / 2
         text = torch.stack(torch.broadcast_tensors(5 * subjects @ verbs.T, 5 * objects @ verbs.T, alike, acts), dim=-1)
         stated = torch.from_numpy(evidence.stated).float()[:, : len(phrases)]
-        return torch.cat([*graph, text], dim=-1), stated, rivals[..., 0]
+        # People and animals can do anything, and other things only what they are known for: no plant drives.
+        able = (2 * torch.maximum(2 * acts - _AGENT, lift[..., 1] - 0.5)).exp().maximum(2 * stated).clamp(max=1)
+        return torch.cat([*graph, text], dim=-1), stated, able, rivals[..., 0]
