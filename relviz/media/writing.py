@@ -21,8 +21,8 @@ from relviz.media.photo import Photo
 from relviz.media.video import Video
 from relviz.scene import Array
 
-# The quickest preset, with the three cheap tools that matter most to looks and size put back.
-_X264 = {"preset": "ultrafast", "crf": "24", "x264-params": "deblock=0,0:cabac=1:8x8dct=1"}
+# The quickest preset, with the one tool put back that shrinks files at next to no cost.
+_X264 = {"preset": "ultrafast", "crf": "24", "x264-params": "cabac=1"}
 _TICK = Fraction(1, 90_000)
 _BT601 = 6  # The matrix of OpenCV's conversion, as FFmpeg numbers it.
 

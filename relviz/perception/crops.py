@@ -38,7 +38,7 @@ class Cropper:
         self, time: float, picture: Array, ids: Sequence[int], boxes: Array, scores: Array, labels: Array
     ) -> None:
         """Show it an RGB picture and the objects in it."""
-        rate = _CREDIT_A_SECOND + 0.2 * len(ids)
+        rate = _CREDIT_A_SECOND + 0.1 * len(ids)
         self._credit, self._time = min(self._credit + rate * (time - self._time), 2 * _FIRST_CREDIT), time
         wishes = []
         pairs, worths = ranked_pairs(boxes, scores, labels)

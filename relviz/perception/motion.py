@@ -26,9 +26,9 @@ class Pace:
     The tracker may ask for `extra` detections a second between them, where its boxes went astray.
     """
 
-    shortest: float = 0.5
+    shortest: float = 0.65
     longest: float = 2.0
-    extra: float = 1.0
+    extra: float = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ class _FlowMeter:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(0)
         self._flow.setPatchStride(6)
-        self._flow.setGradientDescentIterations(8)
+        self._flow.setGradientDescentIterations(5)
         self._last: tuple[Array, Array] | None = None
         self._cells = np.empty(0)
         self._mismatch = 0.0

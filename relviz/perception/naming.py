@@ -107,7 +107,9 @@ class Namer:
             index, name = asked[row], self._words[best[row]]
             for other in (other for other in taken if best[other] == best[row]):
                 one, two = boxes[index], boxes[asked[other]]
-                apart = sure[row] and sure[other] and overlap(one, two) < 0.7 * min(area(one), area(two))
+                # A table with a box on it looks like a box too, so a far larger neighbour is no second one.
+                alike = area(one) < 2.5 * area(two) and overlap(one, two) < 0.7 * min(area(one), area(two))
+                apart = sure[row] and sure[other] and (alike or overlap(one, two) == 0)
                 if not apart and overlap(widened(one, 0.1), widened(two, 0.1)) > 0:
                     # A detector boxes a thing that it does not know in parts.
                     part = chance[row] > 0.85 * chance[other] and area(one) < 4 * area(two)

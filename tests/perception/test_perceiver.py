@@ -49,7 +49,7 @@ def test_a_blank_picture_has_no_pairs(perceiver):
 def test_a_trimmed_clip_keeps_the_files_clock(perceiver):
     reports = []
     analysis = perceiver.analyze(BOX, start=1, end=2.5, objects=["box"], progress=lambda _, done: reports.append(done))
-    assert {"person", "box"} <= set(labels(analysis))
+    assert "person" in labels(analysis) and labels(analysis).count("box") == 1
     box = next(track for track in analysis.tracks if track.label == "box")
     assert np.array_equal(box.times, open_media(BOX).times_between(1, 2.5))
     assert reports == sorted(reports) and (reports[0], reports[-1]) == (0, 1)
