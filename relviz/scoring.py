@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from relviz.analysis import Analysis
 from relviz.language.knowledge import KnowledgeGraph
@@ -22,6 +22,8 @@ from relviz.scene import Array, PairTrace
 _CONTACT_PLACES = ("", "on", "inside")
 # The log odds that a user's fact adds at full firmness, and the power of the detector's confidence in a score.
 _STATED, _DOUBT = 5.0, 0.25
+# The weight of the relation model's own verdict in the prior of an action that it was trained on.
+_TRUST = 0.5
 _CELLS_AT_ONCE = 500_000
 
 
@@ -58,8 +60,12 @@ class Scorer:
             chosen = [phrases[column] for column in columns]
             cues = reader.read(analysis, traces, chosen, [trace.values["named"][:, columns] for trace in traces])
             prior = self.evidence.prior(cues.prior, analysis.media.kind, knowledge)
-            prior = (prior + _STATED * knowledge * cues.stated).numpy()
-            shown = self.evidence.shown(cues.crops, cues.seen, self.evidence.probes_for(chosen))[cues.crop].numpy()
+            # The evidence stage takes every verb to be as rare; the relation model knows that holding is not.
+            trust = _TRUST * np.array([phrase.text in self.model.config.vocabulary for phrase in chosen], np.float32)
+            prior = (1 - trust) * prior.numpy() + trust * logit(boxes[:, columns].clip(0.02, 0.98))
+            prior += _STATED * knowledge * cues.stated.numpy()
+            probes = self.evidence.fitting(cues.labels), self.evidence.testing(chosen)
+            shown = self.evidence.shown(cues.crops, cues.seen, *probes)[cues.crop].numpy()
             # Where the paths decide, the crop can only cast doubt on the verb.
             by_paths = np.array([is_spatial(phrase, analysis.media.kind) for phrase in chosen])
             doubted = boxes[:, columns] * np.minimum(1, expit(shown / 2) + 0.5)

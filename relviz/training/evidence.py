@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, compress, product
 from pathlib import Path
 from typing import cast
 
@@ -44,6 +44,7 @@ class Table:
 
     phrases: list[Phrase]
     centre: Tensor
+    labels: list[tuple[str, str]]
     prior: Tensor
     crops: Tensor
     seen: Tensor
@@ -57,6 +58,7 @@ class Table:
         return Table(
             [phrase for phrase in self.phrases if phrase.verb not in verbs],
             self.centre,
+            list(compress(self.labels, rows.tolist())),
             self.prior[rows][:, :, columns],
             self.crops[rows],
             *(values[rows][:, columns] for values in (self.seen, self.truth, self.trust)),
@@ -89,20 +91,28 @@ def tabulate(examples: Sequence[Example], clip: Clip) -> Table:
         _rows(example, phrases, models, blind if example.source == "captions" else reader, exclusive)
         for example in tqdm(examples, "Reading the cues", disable=None)
     ]
-    return Table(phrases, centre, *(torch.cat(column) for column in zip(*rows, strict=True)))
+    labels, *columns = zip(*rows, strict=True)
+    return Table(phrases, centre, list(chain(*labels)), *map(torch.cat, columns))
 
 
 def fit_table(
     table: Table, backbone: str, schedule: Schedule, settings: dict[str, object], state: Path | None = None
 ) -> Evidence:
     positives = table.truth.sum(dim=0)
-    vocabulary = tuple(
-        p.text for p, count in zip(table.phrases, positives, strict=True) if count >= _FEWEST_FOR_A_PROBE
+    shown_with = Counter(
+        (table.phrases[column].text, *table.labels[row]) for row, column in table.truth.nonzero().tolist()
     )
     torch.manual_seed(schedule.seed)
-    config = {**settings, "backbone": backbone, "embedding_width": len(table.centre), "vocabulary": vocabulary}
+    config = {
+        **settings,
+        "backbone": backbone,
+        "embedding_width": len(table.centre),
+        "vocabulary": [phrase.text for phrase in table.phrases],
+        "probes": sorted(probe for probe, count in shown_with.items() if count >= _FEWEST_FOR_A_PROBE),
+    }
     model = Evidence(EvidenceConfig.model_validate(config))
     model.centre.copy_(table.centre)
+    fitting, testing = model.fitting(table.labels), model.testing(table.phrases)
     # Common verbs would otherwise set what is learned for all.
     balance = (positives.clamp(min=_FEWEST_FOR_A_PROBE) / positives.float().mean()) ** -0.5
     weights = torch.where(table.truth.any(dim=1), (table.truth * balance).amax(dim=1), 1.0)
@@ -117,8 +127,8 @@ def fit_table(
             """The labelled verb is to come first, also ahead of vaguer ones that may be true as well."""
             return -((logits + common).log_softmax(dim=1) * truth).sum(dim=1) / truth.sum(dim=1).clamp(min=1)
 
-        probes = model.probes_for(table.phrases) * (torch.rand(len(table.phrases), 1) > _NO_PROBE)
-        shown, total = model.shown(table.crops[rows], seen, probes), first(seen @ model.crop_weights)
+        probes = fitting[rows], testing * (torch.rand(len(testing), 1) > _NO_PROBE)
+        shown, total = model.shown(table.crops[rows], seen, *probes), first(seen @ model.crop_weights)
         for (index, kind), knowledge in product(enumerate(KINDS), (False, True)):
             logits = model.prior(table.prior[rows, index], kind, knowledge) + shown
             each = functional.binary_cross_entropy_with_logits(logits + common, truth, trust, reduction="none")
@@ -141,7 +151,7 @@ def _rows(
     models: Sequence[PhotoModel | Dcran],
     reader: CueReader,
     exclusive: Collection[tuple[str, str]],
-) -> tuple[Tensor, ...]:
+) -> tuple[list[tuple[str, str]], Tensor, Tensor, Tensor, Tensor, Tensor]:
     analysis = example.analysis
     photo = model_traces(models[0], analysis, phrases, reader.words, reader.graph)
     spare = [(t.subject, t.object) for t in photo if t.subject < t.object and not analysis.union(t.subject, t.object)]
@@ -165,4 +175,5 @@ def _rows(
     trust = torch.where(truth | (rivals & truth.any(dim=1, keepdim=True) & (example.source == "actions")), 1.0, trust)
     trust = torch.where(elsewhere, trust.clamp(min=0.5), trust)
     crop = cues[0].crop
-    return torch.stack([cue.prior for cue in cues], dim=1), cues[0].crops[crop], cues[0].seen[crop], truth, trust
+    named = [cues[0].labels[index] for index in crop]
+    return named, torch.stack([cue.prior for cue in cues], dim=1), cues[0].crops[crop], cues[0].seen[crop], truth, trust

@@ -30,7 +30,8 @@ class Cues(NamedTuple):
     """R rows, one for each trace and window; P phrases with a verb; K crops, of which the first is a blank.
 
     `prior` (R, P, PRIOR_CUES) needs no pixels, and starts with the graph's cues. `crop` (R,) is each row's crop, for
-    `crops` (K, D), `seen` (K, P, CROP_CUES) and `cosines` (K, P). `stated` (R, P) is the firmness of the user's facts,
+    `crops` (K, D), `seen` (K, P, CROP_CUES), `cosines` (K, P) and its sorted `labels`.
+    `stated` (R, P) is the firmness of the user's facts,
     and `able` (R, P) how far the graph allows that the subject can do it at all.
     """
 
@@ -41,6 +42,7 @@ class Cues(NamedTuple):
     crops: Tensor
     seen: Tensor
     cosines: Tensor
+    labels: list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class CueReader:
                 # CLIP hardly reads word order, so both directions share the sentence whose subject is likelier to act.
                 order = max(pair, pair[::-1], key=lambda way: (float(rivals[pairs[way]].logsumexp(dim=0)), way))
                 cropped[order].append((index, features))
-        taken = 1
+        taken, named_crops = 1, [("", "")]
         for order, members in cropped.items():
             for index, features in members:
                 nearest = features.nearest(traces[index].windows.mean(axis=1))
@@ -90,9 +92,17 @@ class CueReader:
             cues, plain = crop_cues(self.clip, vectors, self.centre, order, phrases, rivals[pairs[order]])
             crops.append(vectors - self.centre)
             seen.append(cues)
+            named_crops += [(min(order), max(order))] * len(vectors)
             cosines.append(plain)
         return Cues(
-            prior, stated[row_pairs], able[row_pairs], rows, torch.cat(crops), torch.cat(seen), torch.cat(cosines)
+            prior,
+            stated[row_pairs],
+            able[row_pairs],
+            rows,
+            torch.cat(crops),
+            torch.cat(seen),
+            torch.cat(cosines),
+            named_crops,
         )
 
     def _label_cues(self, pairs: dict[tuple[str, str], int], phrases: Sequence[Phrase]) -> tuple[Tensor, ...]:

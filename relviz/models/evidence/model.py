@@ -1,5 +1,6 @@
 """A triplet's log odds as a sum: what boxes, labels and knowledge suggest, and what the crop shows."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -16,12 +17,13 @@ KINDS = ("image", "video")
 
 
 class EvidenceConfig(ModelConfig):
-    """`vocabulary` holds the phrases that had training photos.
+    """`vocabulary` holds the phrases that had training photos, and `probes` a phrase and two labels for each probe.
 
     In most training photos the labels alone give the verb away, so fitting leaves the crop too little weight for
     telling two verbs on the same objects apart. After training, it counts `gain` times, less `toll`.
     """
 
+    probes: tuple[tuple[str, str, str], ...] = ()
     gain: float = Field(1.8, gt=0)
     toll: float = 1.0
 
@@ -29,8 +31,8 @@ class EvidenceConfig(ModelConfig):
 class Evidence(RelationModel):
     """Linear in its cues. No weight belongs to a particular phrase, but for `probes`.
 
-    A probe is a direction in CLIP's image space. It can veto a phrase whose training photos the crop is unlike, but
-    hardly raise it, so trained phrases do not crowd out new ones.
+    A probe is a direction in CLIP's image space. On the objects that it was trained on, it can veto its phrase but
+    raise it only a little. So trained phrases do not crowd out new ones, nor is feeding a dog judged by feeding a horse.
     """
 
     kind = "evidence"
@@ -45,7 +47,7 @@ class Evidence(RelationModel):
         self.prior_weights = nn.Parameter(torch.zeros(len(KINDS), 2, PRIOR_CUES))
         self.prior_bias = nn.Parameter(torch.zeros(2 * len(KINDS)))
         self.crop_weights = nn.Parameter(torch.zeros(CROP_CUES))
-        self.probes = nn.Parameter(torch.zeros(len(config.vocabulary), config.embedding_width))
+        self.probes = nn.Parameter(torch.zeros(len(config.probes), config.embedding_width))
         self.register_buffer("centre", torch.zeros(config.embedding_width))
 
     def prior(self, cues: Tensor, kind: str, knowledge: bool) -> Tensor:
@@ -54,16 +56,18 @@ class Evidence(RelationModel):
         weights = self.prior_weights[which, int(knowledge)]
         return cues[..., first:] @ weights[first:] + 3 * self.prior_bias[2 * which + knowledge] - 2
 
-    def shown(self, crops: Tensor, seen: Tensor, probes: Tensor) -> Tensor:
-        """(K, P): what each crop adds to the log odds, given `probes` (P, D). A blank adds nothing."""
-        veto = functional.logsigmoid(10 * crops @ probes.T + 1) - functional.logsigmoid(crops.new_ones(()))
-        shown = seen @ self.crop_weights + veto
+    def shown(self, crops: Tensor, seen: Tensor, fitting: Tensor, testing: Tensor) -> Tensor:
+        """(K, P): what each crop adds to the log odds; a blank adds nothing. See `fitting` and `testing`."""
+        probed = (10 * crops @ self.probes.T * fitting) @ testing
+        shown = seen @ self.crop_weights + functional.logsigmoid(probed) + math.log(2)
         if not self.training:
             shown = self.config.gain * shown - self.config.toll
         return shown * crops.any(dim=-1, keepdim=True)
 
-    def probes_for(self, phrases: Sequence[Phrase]) -> Tensor:
-        """(P, D), with zeros for a phrase that had no training photos."""
-        vocabulary = self.config.vocabulary
-        chosen = torch.tensor([[phrase.text == text for text in vocabulary] for phrase in phrases])
-        return chosen.to(self.probes) @ self.probes
+    def fitting(self, labels: Sequence[tuple[str, str]]) -> Tensor:
+        """(K, probes): whether each probe was trained on a crop's two labels, which are sorted."""
+        return torch.tensor([[pair == probe[1:] for probe in self.config.probes] for pair in labels]).float()
+
+    def testing(self, phrases: Sequence[Phrase]) -> Tensor:
+        """(probes, P): whether each probe is for each phrase."""
+        return torch.tensor([[phrase.text == probe[0] for probe in self.config.probes] for phrase in phrases]).float().T
