@@ -2,7 +2,7 @@
 
     python benchmarks/dcran_studies.py DATA
 
-Every run trains one network under the protocol, for 12 epochs. It resumes from the runs in `--out`.
+Every run trains one network under the protocol, for 8 epochs. It resumes from the runs in `--out`.
 """
 
 import argparse
@@ -49,6 +49,7 @@ DEPARTURES: dict[str, dict[str, Any]] = {
     "Whole phrases and a softmax": {"by_words": False, "multi_label": False},
     "Nothing inferred from missing labels": {"gap_weight": 0},
     "No explaining away": {"explaining_away": 0},
+    "No rarity prior": {"rarity": 0},
     PAPER: {},
 }
 SENSITIVITY: dict[str, dict[str, Any]] = {
@@ -57,7 +58,7 @@ SENSITIVITY: dict[str, dict[str, Any]] = {
     "Relation temperature 0.05": {"relation_temperature": 0.05},
     "Relation temperature 0.09": {"relation_temperature": 0.09},
 }
-SEEDS, EPOCHS = 3, 12
+SEEDS, EPOCHS = 3, 8
 NOISE = (0.05, 0.1, 0.2)
 
 

@@ -20,6 +20,8 @@ from relviz.training.video_samples import Sample, active, samples
 
 # Photo sets have a long tail of predicates that are too rare to learn.
 _FEWEST_IN_PHOTOS = 15
+# A combination that was never labelled is taken to be as rare as this quantile of those that were.
+_RARE = 0.05
 
 
 def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | None = None) -> Dcran:
@@ -60,18 +62,22 @@ def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | N
     )
     for objective in objectives:
         if isinstance(head := objective.model.head, WordHead):
-            head.typical.copy_(_typical(objective.model, head, data, torch.cat(objective.members, dim=1)))
+            _summarise(objective.model, head, data, torch.cat(objective.members, dim=1))
     return model.cpu()
 
 
 @torch.no_grad()
-def _typical(model: Network, head: WordHead, data: Sequence[Sample], members: torch.Tensor) -> torch.Tensor:
-    """Each term's mean probability on its own training pairs. `members` is (vocabulary, terms)."""
-    totals, counts = torch.zeros(2, members.shape[1], device=members.device)
+def _summarise(model: Network, head: WordHead, data: Sequence[Sample], members: torch.Tensor) -> None:
+    """Fill in `typical` and `excess` from the trained model's view of its data. `members` is (vocabulary, terms)."""
+    expected, (totals, counts) = torch.zeros_like(head.excess), members.new_zeros(2, members.shape[1])
     for start in range(0, len(data), 512):
         batch = data[start : start + 512]
-        terms = head.logits(model(Windows.joined([sample.windows for sample in batch]).to(members.device)).pairs)
+        windows = Windows.joined([sample.windows for sample in batch]).to(members.device)
+        terms = [logits.sigmoid() for logits in head.logits(model(windows).pairs)]
         truth = (torch.cat([sample.truth for sample in batch]).to(members) @ members).clamp(max=1)
-        totals += (truth * torch.cat(terms, dim=1).sigmoid()).sum(dim=0)
+        totals += (truth * torch.cat(terms, dim=1)).sum(dim=0)
         counts += truth.sum(dim=0)
-    return (totals + 1) / (counts + 2)
+        expected += terms[1].T @ terms[2]
+    head.typical.copy_((totals + 1) / (counts + 2))
+    if head.cells.any():
+        head.excess.copy_((expected / expected[head.cells].quantile(_RARE)).log().clamp(min=0) * ~head.cells)

@@ -32,7 +32,8 @@ class DcranConfig(ModelConfig):
     relation_temperature: float = Field(0.07, gt=0)
     class_temperature: float = Field(0.07, gt=0)
 
-    # Priors for what training never showed: the factor on a word, and the power of the chance that no known
-    # combination of verb and place already describes the pair.
+    # Priors for what training never showed: the factor on a word; and for a verb and a place, the powers of the
+    # chance that no known combination already describes the pair, and of its excess over a rare one's frequency.
     unknown_word: float = Field(0.01, gt=0, le=1)
     explaining_away: float = Field(1.0, ge=0)
+    rarity: float = Field(1.0, ge=0)

@@ -68,7 +68,8 @@ class WordHead(nn.Module):
     logit: A is above B just as surely as B is beneath A. Toward and away differ only by a learned multiple of the
     closing speed, so reversing time swaps them. `cells` (verbs, places) marks the combinations that training
     showed, `alone` how often each place was its pair's only one, and
-    `typical` holds each term's mean probability on its own training pairs.
+    `typical` holds each term's mean probability on its own training pairs. `excess` is how many times too often, as a
+    logarithm, the model expects a combination that was too rare to be labelled.
     """
 
     inverse: Tensor
@@ -76,6 +77,7 @@ class WordHead(nn.Module):
     backwards: Tensor
     heading: Tensor
     cells: Tensor
+    excess: Tensor
     alone: Tensor
     typical: Tensor
 
@@ -102,6 +104,7 @@ class WordHead(nn.Module):
         self.register_buffer("heading", 3.0 * (torch.arange(len(places)) - backwards).sign(), persistent=False)
         self.approach = nn.Parameter(torch.zeros(len(CLOSING)))
         self.register_buffer("alone", torch.zeros(len(places)))
+        self.register_buffer("excess", torch.zeros(self.sizes[1:]))
         self.register_buffer("typical", torch.ones(sum(self.sizes)))
         shown = {(phrase.verb or NO_VERB, phrase.place) for phrase in phrases}
         cells = [[(verb, place) in shown for place in self.places] for verb in self.verbs]
@@ -140,6 +143,7 @@ class WordHead(nn.Module):
         undescribed = (1 - known[1][:, :, None] * known[2][:, None] * self.cells).flatten(1).prod(dim=1)
         new = 1 - ((weights[1] @ self.cells.float()) * weights[2]).sum(dim=-1).round()
         room = undescribed[:, None] ** (self.config.explaining_away * new * (weights[2] @ self.alone))
+        room = room / (self.config.rarity * ((weights[1] @ self.excess) * weights[2]).sum(dim=-1)).exp()
 
         placed = self.mutual.new_tensor([bool(phrase.place) for phrase in phrases])
         # "Moving past" asks no more than "past", though labellers keep "moving" for vehicles.

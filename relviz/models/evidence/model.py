@@ -32,7 +32,8 @@ class Evidence(RelationModel):
     """Linear in its cues. No weight belongs to a particular phrase, but for `probes`.
 
     A probe is a direction in CLIP's image space. On the objects that it was trained on, it can veto its phrase but
-    raise it only a little. So trained phrases do not crowd out new ones, nor is feeding a dog judged by feeding a horse.
+    raise it only a little. So trained phrases do not crowd out new ones, and feeding a dog need not look like feeding
+    a horse.
     """
 
     kind = "evidence"
