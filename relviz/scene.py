@@ -110,6 +110,7 @@ class PairTrace:
     - `score`: the probability that is reported.
     - `named` and `holds`: the relation model's chances that a person would label the triplet, and that it is true.
     - `boxes` and `crop`: the probability before the pixels, and what the crop says on its own (0.5 is nothing).
+    - `usual`: 1 where the knowledge graph finds the verb usual for such objects, else 0.
     - `pixels`: cosine of the pair's CLIP crop and the triplet's sentence; NaN where either was not needed.
     - From the video model, three cosines: `dynamic` (relation and dynamic prompt), `static` (relation and the
       predicate's fixed prompt) and `prompt` (dynamic and fixed prompt).

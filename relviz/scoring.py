@@ -1,10 +1,11 @@
 """The cheap half of relviz: an analysis and phrases in, the traces of their probabilities out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit, logit
 
 from relviz.analysis import Analysis
@@ -53,15 +54,17 @@ class Scorer:
         ends = np.cumsum([len(trace.windows) for trace in traces])[:-1]
         rows = dict(zip(((t.subject, t.object) for t in traces), np.split(np.arange(len(boxes)), ends), strict=True))
         opposite = np.concatenate([rows[pair[::-1]] for pair in rows])
+        usual = np.ones_like(boxes)
         verbs = [column for column, phrase in enumerate(phrases) if phrase.verb]
         reader = CueReader(self.clip, self.words, self.graph, self.evidence.centre)
+        vocabulary = set(self.model.config.vocabulary)
         step = max(1, _CELLS_AT_ONCE // len(boxes))
         for columns in (verbs[start : start + step] for start in range(0, len(verbs), step)):
             chosen = [phrases[column] for column in columns]
             cues = reader.read(analysis, traces, chosen, [trace.values["named"][:, columns] for trace in traces])
             prior = self.evidence.prior(cues.prior, analysis.media.kind, knowledge)
             # The evidence stage takes every verb to be as rare; the relation model knows that holding is not.
-            trust = _TRUST * np.array([phrase.text in self.model.config.vocabulary for phrase in chosen], np.float32)
+            trust = _TRUST * np.array([p.text in vocabulary or p.verb in vocabulary for p in chosen], np.float32)
             prior = (1 - trust) * prior.numpy() + trust * logit(boxes[:, columns].clip(0.02, 0.98))
             prior += _STATED * knowledge * cues.stated.numpy()
             probes = self.evidence.fitting(cues.labels), self.evidence.testing(chosen)
@@ -72,24 +75,36 @@ class Scorer:
             # The crop is the same both ways round, so it must not lift the direction that the prior finds unlikely.
             able = cues.able.numpy() if knowledge else 1.0
             this_way = np.minimum(1, 3 * expit(prior - prior[opposite]))
-            score[:, columns] = np.where(by_paths, doubted, expit(prior + shown) * this_way * able)
+            score[:, columns] = np.where(
+                by_paths, doubted, expit(_steadied(prior + shown, rows.values())) * this_way * able
+            )
             boxes[:, columns] = np.where(by_paths, boxes[:, columns], expit(prior))
+            if knowledge:
+                by_subject, by_object = cues.lifts.numpy().transpose(2, 0, 1) > 0
+                usual[:, columns] = np.where(by_paths, by_subject | (able == 1), by_object)
             cosines[:, columns] = cues.cosines[cues.crop].numpy()
             crop[:, columns] = np.where(cues.crop.numpy()[:, None] > 0, expit(shown), np.nan)
 
         sure = {track.id: track.score for track in analysis.tracks}
-        each = zip(traces, *(np.split(values, ends) for values in (score, boxes, crop, cosines)), strict=True)
+        each = zip(traces, *(np.split(values, ends) for values in (score, boxes, crop, cosines, usual)), strict=True)
         return [
             replace(
                 trace,
                 values={
                     **trace.values,
                     "score": own * (sure[trace.subject] * sure[trace.object]) ** _DOUBT,
-                    **dict(zip(("boxes", "crop", "pixels"), parts, strict=True)),
+                    **dict(zip(("boxes", "crop", "pixels", "usual"), parts, strict=True)),
                 },
             )
             for trace, own, *parts in each
         ]
+
+
+def _steadied(odds: Array, traces: Iterable[Array]) -> Array:
+    """Log odds averaged over about two seconds of each trace's rows: one frame's crop is weak evidence of an action."""
+    return np.concatenate(
+        [gaussian_filter1d(odds[rows], 2.0, axis=0) if len(rows) > 1 else odds[rows] for rows in traces]
+    )
 
 
 def is_spatial(phrase: Phrase, kind: str) -> bool:

@@ -50,6 +50,8 @@ def _worths(scene: SceneGraph) -> Iterator[tuple[int, float]]:
         pair, place = (relation.subject, relation.object), _is_place(relation.predicate)
         values, windows = traces[pair].values, traces[pair].windows
         during = (windows[:, 0] <= relation.end) & (windows[:, 1] >= relation.start)
+        if "usual" in values and not values["usual"][0, columns[relation.predicate]]:
+            continue
         support = values.get("named" if place else "holds", values["score"])[during, columns[relation.predicate]].max()
         if place and (relation.predicate in MOVEMENTS or near[pair][during].mean() > 0.3):
             yield index, relation.score * (1.0 if relation.predicate in MOVEMENTS else support**0.1)

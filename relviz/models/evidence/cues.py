@@ -44,6 +44,11 @@ class Cues(NamedTuple):
     cosines: Tensor
     labels: list[tuple[str, str]]
 
+    @property
+    def lifts(self) -> Tensor:
+        """(R, P, 2): the log of how much likelier the graph finds each phrase with this subject, and this object."""
+        return 2 * self.prior[..., 3:5]
+
 
 @dataclass(frozen=True)
 class CueReader:
