@@ -39,7 +39,7 @@ def held_out_detectors(
     clip = detector.perceiver.clip
     reader = Reader(data, clip)
     table = evidence.tabulate([example for source in recipe.sources for example in reader.examples(source)], clip)
-    detectors = {}
+    detectors: dict[str, Detector] = {}
     for fold in (verbs[start::folds] for start in range(folds)):
         rest = table.without({parse(verb).verb for verb in fold})
         model = evidence.fit_table(rest, clip.name, recipe.schedule, recipe.model)

@@ -79,7 +79,7 @@ def measure(videos: Iterable[tuple[Sequence[Instance], Sequence[Instance]]]) -> 
         total += len(truth)
         true_tags = {instance.triplet for instance in truth}
         tags = [tag in true_tags for tag in dict.fromkeys(instance.triplet for instance in predictions)]
-        tagging.append([np.mean(tags[:k] or [0]) for k in _PRECISION_AT])
+        tagging.append([np.mean(tags[:k] or [False]) for k in _PRECISION_AT])
     if not total:
         return {}
     names = ["mAP", *(f"R@{k}" for k in _RECALL_AT), *(f"P@{k}" for k in _PRECISION_AT)]

@@ -38,10 +38,10 @@ class Schedule(_Section):
     epochs: PositiveInt = 20
     batch_size: PositiveInt = 128
     learning_rate: PositiveFloat = 2e-3
-    weight_decay: float = Field(0.05, ge=0)
+    weight_decay: float = Field(default=0.05, ge=0)
     milestones: tuple[int, ...] = ()
-    average: float = Field(0.15, ge=0, le=1)
-    seed: int = Field(0, ge=0)
+    average: float = Field(default=0.15, ge=0, le=1)
+    seed: int = Field(default=0, ge=0)
 
 
 class Recipe(_Section):

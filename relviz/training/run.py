@@ -1,6 +1,7 @@
 """A whole training run: from a recipe and data to a checkpoint with its model card."""
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -14,7 +15,11 @@ from relviz.training.corpus import Example
 from relviz.training.recipe import Recipe
 from relviz.training.sources import Reader
 
-_TRAINERS = {"video": video.train, "photo": photo.train, "evidence": evidence.train}
+_TRAINERS: dict[str, Callable[..., RelationModel]] = {
+    "video": video.train,
+    "photo": photo.train,
+    "evidence": evidence.train,
+}
 _STATE = "training-state.safetensors"
 
 
