@@ -14,7 +14,7 @@ _PLACES_PER_OBJECT = 2
 # The widest gap across which a place is told, in sizes of the smaller object.
 _NEAR = 0.5
 # Nobody asked for these actions, so the boxes must bear them out at least this far.
-_BORNE_OUT = 0.12
+_BORNE_OUT = 0.33
 
 
 def telling(scene: SceneGraph) -> tuple[Relation, ...]:
@@ -52,7 +52,7 @@ def _worths(scene: SceneGraph) -> Iterator[tuple[int, float]]:
         during = (windows[:, 0] <= relation.end) & (windows[:, 1] >= relation.start)
         if "usual" in values and not values["usual"][0, columns[relation.predicate]]:
             continue
-        support = values.get("named" if place else "holds", values["score"])[during, columns[relation.predicate]].max()
+        support = values.get("named" if place else "holds", values["score"])[during, columns[relation.predicate]].mean()
         if place and (relation.predicate in MOVEMENTS or near[pair][during].mean() > 0.3):
             yield index, relation.score * (1.0 if relation.predicate in MOVEMENTS else support**0.1)
         elif not place and support >= _BORNE_OUT:
