@@ -33,7 +33,7 @@ from relviz.training.recipe import read_recipe
 from relviz.training.sources import Reader
 
 CONFIGS = Path(__file__).parent.parent / "configs"
-FULL, PAPER = "Full model", "The paper as written"
+FULL, PAPER = "One word-by-word network", "The paper as written"
 ABLATIONS: dict[str, dict[str, Any]] = {
     FULL: {},
     "No STGM": {"stgm": False},
@@ -77,7 +77,12 @@ def run(data: Path, out: Path, job: tuple[str, int]) -> dict[str, Any]:
         words, examples, scenes, splits = shared(data)
         recipe = read_recipe(CONFIGS / ("dcran-paper.toml" if name == PAPER else "video-vidvrd.toml")).seeded(seed)
         if name != PAPER:
-            settings = {**recipe.model, "members": 1, **(ABLATIONS | DEPARTURES | SENSITIVITY)[name]}
+            settings = {
+                **recipe.model,
+                "members": 1,
+                "phrase_members": 0,
+                **(ABLATIONS | DEPARTURES | SENSITIVITY)[name],
+            }
             schedule = recipe.schedule.model_copy(update={"epochs": EPOCHS})
             recipe = recipe.model_copy(update={"model": settings, "schedule": schedule})
         model, novel = video.train(recipe, examples, words), splits.predicates.novel

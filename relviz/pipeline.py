@@ -37,7 +37,6 @@ Names = str | Iterable[str] | None
 
 BASELINE = "clip"
 _EVIDENCE = {"ViT-B/32": "evidence-b32", "ViT-L/14": "evidence-l14"}
-_GPU_BACKBONE = "ViT-L/14"
 _clip = lru_cache(maxsize=3)(Clip)
 
 
@@ -156,11 +155,11 @@ def load(
 ) -> Detector:
     """Load the models, and download those that are missing.
 
-    `backbone` is the CLIP model that reads the pixels: ViT-L/14 on CUDA, and otherwise ViT-B/32. `detector` is a Hub
+    `backbone` is the CLIP model that reads the pixels: ViT-B/32 by default, or ViT-L/14. `detector` is a Hub
     repository or a folder. `checkpoints` replace the shipped models of their kinds; `facts` are CSV or TSV files.
     """
     chosen, graph = choose_device(device), load_graph(_several(facts))
-    name = backbone_name(backbone or (_GPU_BACKBONE if chosen.type == "cuda" else FAST_BACKBONE))
+    name = backbone_name(backbone or FAST_BACKBONE)
     others = _several(checkpoints)
     loaded = [checkpoint.load(other) for other in others if other != BASELINE]
     own = [model for model in loaded if isinstance(model, Evidence)]

@@ -43,7 +43,7 @@ def own_scenes(tmp_path):
 PAPER = "geometry = false\nmulti_label = false\nprompt_in_score = false\nby_words = false"
 
 
-@pytest.mark.parametrize("model", ["", "stgm = false\ndrp = false\nby_words = false"])
+@pytest.mark.parametrize("model", ["phrase_members = 1", "stgm = false\ndrp = false\nby_words = false"])
 def test_a_users_own_scenes_teach_a_new_predicate(tmp_path, own_scenes, model):
     assert train(tmp_path, own_scenes, model, "epochs = 30\nbatch_size = 18") == 0
     analysis = clip(("dog", [150, 300, 350, 500], 100), ("sheep", [620, 300, 820, 500], 100))

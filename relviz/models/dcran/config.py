@@ -9,6 +9,7 @@ class DcranConfig(ModelConfig):
     labels: tuple[str, ...] = ()  # of the objects in training
     width: int = Field(128, gt=0, le=4096, multiple_of=16)
     members: int = Field(1, gt=0, le=32)
+    phrase_members: int = Field(0, ge=0, le=32)  # further networks that score whole phrases, whatever `by_words` is
     dropout: float = Field(0.3, ge=0, lt=1)
 
     pixels: bool = False  # whether CLIP features of tracklets and unions are read, through adapters

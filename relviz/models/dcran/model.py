@@ -23,7 +23,10 @@ _PAIRS_AT_ONCE = 4096
 
 
 class Dcran(RelationModel):
-    """The mean of `config.members` networks that were trained side by side from different starts."""
+    """The mean of `config.members` networks that were trained side by side from different starts.
+
+    Any `phrase_members` err differently on new phrases, so `score` is the geometric mean of theirs and the others'.
+    """
 
     kind = "video"
     Config = DcranConfig
@@ -32,7 +35,8 @@ class Dcran(RelationModel):
     def __init__(self, config: DcranConfig) -> None:
         super().__init__()
         self.config = config
-        self.networks = [Network(config) for _ in range(config.members)]
+        whole = config.model_copy(update={"by_words": False})
+        self.networks = [Network(own) for own in [config] * config.members + [whole] * config.phrase_members]
         self.members = nn.ModuleList(self.networks)
 
     @torch.inference_mode()
@@ -67,7 +71,10 @@ class Dcran(RelationModel):
         windows = windows.to(next(self.parameters()).device)
         views = (windows, phrases), (replace(windows, boxes=mirror(windows.boxes)), [p.mirrored() for p in phrases])
         each = [net.head.values(net(seen).pairs, wording, words) for net in self.networks for seen, wording in views]
-        mean = {name: torch.stack([values[name] for values in each]).mean(dim=0) for name in each[0]}
+        main, others = each[: 2 * self.config.members], each[2 * self.config.members :]
+        mean = {name: torch.stack([values[name] for values in main]).mean(dim=0) for name in main[0]}
+        if others:
+            mean["score"] = (mean["score"] * torch.stack([values["score"] for values in others]).mean(dim=0)).sqrt()
         ends = (windows.boxes[rows] for rows in windows.pairs()[:2])
         mean["holds"] = holding(mean.pop("manner"), mean["holds"], phrases, *ends)
         return mean
