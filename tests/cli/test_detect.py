@@ -143,4 +143,8 @@ def test_ray_gives_the_same_results_though_a_worker_is_killed(tmp_path, detect):
         assert b"4 done" in run.stdout.read() and run.wait() == 0
     assert detect(*arguments) == 0 and files(tmp_path / "ray") == files(tmp_path / "out")
     for name in files(tmp_path / "out"):
-        assert json.loads((tmp_path / "ray" / name).read_bytes()) == json.loads((tmp_path / "out" / name).read_bytes())
+        # A worker has fewer threads, so its sums may round differently in the last digit.
+        ours = json.loads(
+            (tmp_path / "out" / name).read_bytes(), parse_float=lambda text: pytest.approx(float(text), rel=1e-3)
+        )
+        assert json.loads((tmp_path / "ray" / name).read_bytes()) == ours
