@@ -23,3 +23,11 @@ def data():
 def detector():
     """The shipped models, loaded once."""
     return relviz.load(device="cpu")
+
+
+@pytest.fixture(autouse=True)
+def _ordinary_priority():
+    """As root, the SVT-AV1 encoder leaves its caller at real-time priority, under which later tests' threads starve."""
+    yield
+    if hasattr(os, "sched_setscheduler") and os.sched_getscheduler(0) in (os.SCHED_FIFO, os.SCHED_RR):
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
