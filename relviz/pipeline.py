@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +23,7 @@ from relviz.models.baseline import ClipBaseline
 from relviz.models.dcran.model import Dcran
 from relviz.models.evidence.model import Evidence
 from relviz.models.photo.model import PhotoModel
-from relviz.perception.clip import FAST_BACKBONE, Clip, backbone_name
+from relviz.perception.clip import FAST_BACKBONE, Clip, backbone_name, shared_clip
 from relviz.perception.detector import ObjectDetector
 from relviz.perception.perceiver import Perceiver
 from relviz.perception.runtime import choose_device
@@ -37,7 +36,6 @@ Names = str | Iterable[str] | None
 
 BASELINE = "clip"
 _EVIDENCE = {"ViT-B/32": "evidence-b32", "ViT-L/14": "evidence-l14"}
-_clip = lru_cache(maxsize=3)(Clip)
 
 
 @dataclass(frozen=True)
@@ -165,7 +163,7 @@ def load(
     own = [model for model in loaded if isinstance(model, Evidence)]
     if not own and name not in _EVIDENCE:
         raise RelvizError(f"relviz ships weights for {' and '.join(_EVIDENCE)}; {name} needs an evidence checkpoint.")
-    clip = _clip(name, chosen)
+    clip = shared_clip(name, chosen)
     evidence = _fitting(own[-1] if own else checkpoint.load(_EVIDENCE[name]), clip)  # type: ignore[arg-type]
     models = {model.kind: model for model in (checkpoint.load("video"), checkpoint.load("photo"), *loaded)}
     scorers = {
@@ -180,7 +178,7 @@ def _several(paths: str | Path | Iterable[str | Path]) -> list[str | Path]:
 
 
 def _words(model: Dcran | PhotoModel, device: torch.device) -> Words:
-    return Words(_clip(model.config.backbone, device))
+    return Words(shared_clip(model.config.backbone, device))
 
 
 def _fitting(evidence: Evidence, clip: Clip) -> Evidence:

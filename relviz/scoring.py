@@ -46,7 +46,7 @@ class Scorer:
     @torch.inference_mode()
     def traces(self, analysis: Analysis, phrases: Sequence[Phrase], knowledge: bool = True) -> list[PairTrace]:
         """Each pair's values in the active voice. A place is judged by the boxes, and an action by the crop too."""
-        traces = model_traces(self.model, analysis, phrases, self.words, self.graph if knowledge else None)
+        traces = self.model.traces(analysis, phrases, self.words, self.graph if knowledge else None)
         if not traces:
             return []
         boxes = np.concatenate([trace.values["holds"] for trace in traces])
@@ -110,23 +110,3 @@ def _steadied(odds: Array, traces: Iterable[Array]) -> Array:
 def is_spatial(phrase: Phrase, kind: str) -> bool:
     """Whether the boxes say more of a phrase than the pixels do."""
     return not phrase.verb or phrase.place not in _CONTACT_PLACES or (kind == "video" and phrase.verb in PURSUITS)
-
-
-def model_traces(
-    model: Dcran | PhotoModel, analysis: Analysis, phrases: Sequence[Phrase], words: Words, graph: KnowledgeGraph | None
-) -> list[PairTrace]:
-    """Either model's traces, with `named` and `holds` free of the detector's confidence."""
-    sure = {track.id: max(track.score, 1e-6) for track in analysis.tracks}
-
-    def certain(trace: PairTrace, name: str) -> Array:
-        return trace.values[name] / np.float32(sure[trace.subject] * sure[trace.object])
-
-    if isinstance(model, Dcran):
-        return [
-            replace(t, values={**t.values, "named": certain(t, "score")})
-            for t in model.traces(analysis, phrases, words)
-        ]
-    return [
-        replace(t, values={**t.values, "named": certain(t, "named"), "holds": certain(t, "score")})
-        for t in model.traces(analysis, phrases, words, graph)
-    ]

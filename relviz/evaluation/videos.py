@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from pydantic_core import to_json
 from tqdm import tqdm
 
@@ -14,7 +15,7 @@ from relviz.files import replacing
 from relviz.language.phrases import parse
 from relviz.language.words import Words
 from relviz.models.dcran.model import Dcran
-from relviz.scene import SceneGraph
+from relviz.scene import SceneGraph, Track
 from relviz.triplets import as_typed, relations
 
 Predictions = dict[str, list[Instance]]
@@ -36,10 +37,20 @@ def predict(
     predictions = {}
     for scene in tqdm(scenes, "Scoring", disable=None, delay=1):
         analysis = analyze(replace(scene, relations=()))
-        traces = as_typed(model.traces(analysis, phrases, words), phrases)
+        trust = {track.id: _trust(track, analysis) for track in analysis.tracks}
+        traces = [
+            replace(trace, values={"score": trace.values["named"] * trust[trace.subject] * trust[trace.object]})
+            for trace in as_typed(model.traces(analysis, phrases, words), phrases)
+        ]
         found = relations(analysis, traces, phrases, model.config.vocabulary, MAX_PREDICTIONS)
         predictions[scene.media.name] = instances(SceneGraph(scene.media, analysis.tracks, tuple(found)))
     return predictions
+
+
+def _trust(track: Track, analysis: Analysis) -> float:
+    """How likely a track is to be a whole object. A detected one that is brief is mostly a fragment, or a mistake."""
+    share = np.ptp(track.times) / analysis.media.duration
+    return 1.0 if track.score == 1 else track.score**2 * min(1.0, share) ** 0.5
 
 
 def figures(scenes: Iterable[SceneGraph], predictions: Predictions, predicates: Collection[str]) -> dict[str, float]:

@@ -67,3 +67,5 @@ MIRRORED = _both_ways(("left of", "right of"))
 REVERSED = _both_ways(("toward", "away from"))
 # Places that only movement can show.
 DIRECTIONS = frozenset({"toward", "away from", "past"})
+# Places that nothing has while it rests.
+ON_THE_MOVE = DIRECTIONS | {"with"}

@@ -4,6 +4,7 @@ import json
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -62,6 +63,11 @@ class Clip:
         self._tokenizer = open_clip.SimpleTokenizer()
         self._texts: OrderedDict[str, Array] = OrderedDict()
         self._lock = threading.Lock()
+
+    @property
+    def fast(self) -> "Clip":
+        """The fast backbone on the same device. It names the objects, so that tracks are the same under any other."""
+        return self if self.name == FAST_BACKBONE else shared_clip(FAST_BACKBONE, self.device)
 
     def crop(self, picture: Array, box: Array, margin: float = 0.1) -> Array:
         """A (size, size, 3) view of `box` in an RGB picture, with a margin, and as square as the picture allows."""
@@ -129,3 +135,6 @@ class Clip:
         states = model.transformer(states, attn_mask=torch.from_numpy(mask).to(self.device))[0]
         ends = model.ln_final(states[[path[-1] for path in paths]])
         return functional.normalize(ends @ model.text_projection, dim=-1).cpu().numpy()
+
+
+shared_clip = lru_cache(maxsize=3)(Clip)

@@ -29,7 +29,9 @@ _KINDS = (
     "animal, dog, cat, horse, bird, cow, sheep, elephant, bear, fish, monkey, rabbit",
     "object, tool, machine, vehicle, container, instrument, furniture, device, food, toy, clothing, ball",
 )
-_SECOND_OPINIONS = 6
+# The share of CLIP's belief about a whole picture that speaks neither for a class nor against it.
+_EXPECTED = 1 / 30
+_SECOND_OPINIONS = 4
 _NAMED_CANDIDATES = 32
 
 
@@ -53,37 +55,45 @@ class Namer:
         judged = self._confirm(picture, found)
         return self._name(picture, found, judged) if self.names and len(found) else judged
 
-    def opinions(self, crops: Sequence[Array], chances: Array) -> list[tuple[str, float, float]]:
-        """For each crop and the detector's `chances` for it: the class on which both agree best, how well, and a score.
+    def opinions(self, crops: Sequence[Array], chances: Array) -> list[tuple[str, float]]:
+        """For each crop and the detector's `chances` for it: the class on which both agree best, and how well.
 
         The agreement is the detector's probability times the root of CLIP's.
         """
-        crops = [resized(crop, (self._clip.size, self._clip.size)) for crop in crops]
-        agreed = softmax(100 * self._clip.embed_crops(crops) @ self._vectors.T, axis=1)[:, : chances.shape[1]]
-        beliefs = chances * np.sqrt(agreed)
-        scores = np.maximum(chances, (chances.sum(axis=1, keepdims=True).clip(0, 1) + agreed) / 2)
-        return [
-            (self._words[best], float(beliefs[row, best]), float(scores[row, best]))
-            for row, best in enumerate(beliefs.argmax(axis=1))
-        ]
+        beliefs = chances * np.sqrt(self._seen(crops)[:, : chances.shape[1]])
+        return [(self._words[row.argmax()], float(row.max())) for row in beliefs]
 
     def _confirm(self, picture: Array, found: Detections) -> Detections:
-        """What people hold is small and half hidden, so a doubtful box counts for more where it touches a person."""
+        """What people hold is small and half hidden, so a doubtful box counts for more where it touches a person.
+
+        CLIP makes little of so few pixels. It is asked about the whole picture, then about the box's surroundings.
+        """
         labels, scores = found.labels.copy(), np.where(found.scores >= SURE, found.scores, 0.0)
         people = found.boxes[(scores > 0) & (labels == "person")]
         held = (overlap(widened(found.boxes, 0.25)[:, None], people) > 0).any(axis=1) & (labels != "person")
-        wanted = np.isin(labels, [*self._wanted, *self.names])
-        best_of_class = np.isin(np.arange(len(found)), np.unique(labels.astype(str), return_index=True)[1])
+        classes = found.chances.shape[1]
+        whole = self._seen([self._clip.crop(picture, np.array([0, 0, *picture.shape[1::-1]]))])[:, :classes]
+        odds = found.chances * np.sqrt(whole / _EXPECTED)
+        guesses, best = odds.argmax(axis=1), odds.max(axis=1)
+        wanted = np.isin(np.array(self._words)[guesses], [*self._wanted, *self.names])
+        order = np.argsort(-best * np.where(held | wanted, 1, 0.1))
+        best_of_class = np.isin(np.arange(len(found)), order[np.unique(guesses[order], return_index=True)[1]])
         hoped = (held | wanted) & best_of_class
-        asked = np.flatnonzero((scores == 0) & (found.scores >= np.where(hoped, 0.05, 0.6)))
-        asked = asked[np.argsort(-(found.scores + hoped + wanted)[asked])][:_SECOND_OPINIONS]
-        if len(asked):
-            crops = [self._clip.crop(picture, box) for box in found.boxes[asked]]
-            for index, (label, belief, score) in zip(asked, self.opinions(crops, found.chances[asked]), strict=True):
-                repeated = (iou(found.boxes[index], found.boxes[(scores > 0) & (labels == label)]) > 0.3).any()
-                if belief >= (0.03 if hoped[index] else 0.2) and not repeated:
-                    labels[index], scores[index] = label, score
+        asked = np.flatnonzero((scores == 0) & np.where(hoped, best >= 0.01, found.scores >= 0.6))
+        asked = asked[np.argsort(-(best + hoped + wanted)[asked])][:_SECOND_OPINIONS]
+        close = self._seen([self._clip.crop(picture, box, margin=1.0) for box in found.boxes[asked]])[:, :classes]
+        for index, beliefs, seen in zip(asked, odds[asked] * close**0.25, close, strict=True):
+            label, chances = self._words[choice := beliefs.argmax()], found.chances[index]
+            repeated = (iou(found.boxes[index], found.boxes[(scores > 0) & (labels == label)]) > 0.3).any()
+            if beliefs[choice] >= (0.015 if hoped[index] else 0.35) and not repeated:
+                agreed = max(seen[choice], whole[0, choice])
+                labels[index], scores[index] = label, max(chances[choice], (min(chances.sum(), 1) + agreed) / 2)
         return replace(found, labels=labels, scores=scores)
+
+    def _seen(self, crops: Sequence[Array]) -> Array:
+        """(N, words): CLIP's probability that each crop shows each word."""
+        crops = [resized(crop, (self._clip.size, self._clip.size)) for crop in crops]
+        return softmax(100 * self._clip.embed_crops(crops) @ self._vectors.T, axis=1)
 
     def _name(self, picture: Array, found: Detections, judged: Detections) -> Detections:
         """Give each typed name to the boxes where it beats every other word, once for each object."""

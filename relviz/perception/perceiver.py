@@ -39,7 +39,7 @@ class Perceiver:
         a photo's pairs, and `looks` embeds each of their objects too.
         """
         opened = open_media(source)
-        namer = Namer(self.clip, self.detector.classes, objects)
+        namer = Namer(self.clip.fast, self.detector.classes, objects)
         progress = progress or (lambda stage, done: None)
         given = read_tracks(Path(tracks), opened) if isinstance(tracks, str | Path) else tracks
         if isinstance(opened, Photo):

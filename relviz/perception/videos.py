@@ -203,7 +203,7 @@ def _believed(tracklets: Sequence[Tracklet], namer: Namer) -> list[tuple[Trackle
         batch = doubtful[start : start + 64]
         crops = [np.asarray(Image.open(io.BytesIO(one.portrait[1]))) for one in batch]
         chances = np.array([one.chances / one.looked for one in batch])
-        for tracklet, (label, belief, _) in zip(batch, namer.opinions(crops, chances), strict=True):
+        for tracklet, (label, belief) in zip(batch, namer.opinions(crops, chances), strict=True):
             if belief >= (0.4 if tracklet.hits == 1 else 0.08):
                 verdicts[tracklet] = label, tracklet.score
     return [(tracklet, *verdicts[tracklet]) for tracklet in tracklets if tracklet in verdicts]

@@ -23,9 +23,9 @@ from relviz.models.dcran.model import Dcran
 from relviz.models.evidence.cues import CueReader
 from relviz.models.evidence.model import KINDS, Evidence, EvidenceConfig
 from relviz.models.photo.model import PhotoModel
-from relviz.perception.clip import FAST_BACKBONE, Clip
+from relviz.perception.clip import Clip
 from relviz.scene import Relation
-from relviz.scoring import is_spatial, model_traces
+from relviz.scoring import is_spatial
 from relviz.training.corpus import Example
 from relviz.training.loop import fit
 from relviz.training.recipe import Recipe, Schedule
@@ -78,7 +78,7 @@ def tabulate(examples: Sequence[Example], clip: Clip) -> Table:
     if not crops or not phrases:
         raise RelvizError(f"The evidence stage needs photos with their pixels, and {_FEWEST} or more of some action.")
     centre = torch.from_numpy(np.concatenate(crops).mean(axis=0))
-    words = Words(clip if clip.name == FAST_BACKBONE else Clip(FAST_BACKBONE, clip.device))
+    words = Words(clip.fast)
     models = cast(list[PhotoModel | Dcran], [checkpoint.load("photo"), checkpoint.load("video")])
     reader = CueReader(clip, words, load_graph(), centre)
     # The graph has counted the captions, and must not be seen to know their answers.
@@ -153,11 +153,11 @@ def _rows(
     exclusive: Collection[tuple[str, str]],
 ) -> tuple[list[tuple[str, str]], Tensor, Tensor, Tensor, Tensor, Tensor]:
     analysis = example.analysis
-    photo = model_traces(models[0], analysis, phrases, reader.words, reader.graph)
+    photo = models[0].traces(analysis, phrases, reader.words, reader.graph)
     spare = [(t.subject, t.object) for t in photo if t.subject < t.object and not analysis.union(t.subject, t.object)]
     pairs = [way for pair in (*analysis.unions, *spare[:1]) for way in (pair, pair[::-1])]
     cues = []
-    video = model_traces(models[1], analysis, phrases, reader.words, None)
+    video = models[1].traces(analysis, phrases, reader.words)
     for traces, seen in ((photo, analysis), (video, analysis.blanked())):
         by_pair = {(trace.subject, trace.object): trace for trace in traces}
         chosen = [by_pair[pair] for pair in pairs]

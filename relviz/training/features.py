@@ -11,7 +11,7 @@ from relviz.analysis import Analysis, Camera, Features
 from relviz.files import cache_folder, replacing
 from relviz.scene import Array, SceneGraph
 
-_VERSION = 1
+_VERSION = 2
 
 
 def cached(media: Path, settings: str, analyze: Callable[[], Analysis]) -> Analysis:

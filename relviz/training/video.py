@@ -20,8 +20,6 @@ from relviz.training.video_samples import Sample, active, samples
 
 # Photo sets have a long tail of predicates that are too rare to learn.
 _FEWEST_IN_PHOTOS = 15
-# A combination that was never labelled is taken to be as rare as this quantile of those that were.
-_RARE = 0.05
 
 
 def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | None = None) -> Dcran:
@@ -62,22 +60,19 @@ def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | N
     )
     for objective in objectives:
         if isinstance(head := objective.model.head, WordHead):
-            _summarise(objective.model, head, data, torch.cat(objective.members, dim=1))
+            _summarise(objective.model, head, data)
     return model.cpu()
 
 
 @torch.no_grad()
-def _summarise(model: Network, head: WordHead, data: Sequence[Sample], members: torch.Tensor) -> None:
-    """Fill in `typical` and `excess` from the trained model's view of its data. `members` is (vocabulary, terms)."""
-    expected, (totals, counts) = torch.zeros_like(head.excess), members.new_zeros(2, members.shape[1])
+def _summarise(model: Network, head: WordHead, data: Sequence[Sample]) -> None:
+    """Fill in `typical` from the trained model's view of its data."""
+    terms = torch.cat([torch.eye(len(head.cells)).to(head.cells), head.cells.sum(dim=2), head.cells.sum(dim=1)], dim=1)
+    totals, counts = terms.new_zeros(2, terms.shape[1])
     for start in range(0, len(data), 512):
         batch = data[start : start + 512]
-        windows = Windows.joined([sample.windows for sample in batch]).to(members.device)
-        terms = [logits.sigmoid() for logits in head.logits(model(windows).pairs)]
-        truth = (torch.cat([sample.truth for sample in batch]).to(members) @ members).clamp(max=1)
-        totals += (truth * torch.cat(terms, dim=1)).sum(dim=0)
+        windows = Windows.joined([sample.windows for sample in batch]).to(terms.device)
+        truth = (torch.cat([sample.truth for sample in batch]).to(terms) @ terms).clamp(max=1)
+        totals += (truth * torch.cat(head.chances(model(windows).pairs), dim=1)).sum(dim=0)
         counts += truth.sum(dim=0)
-        expected += terms[1].T @ terms[2]
     head.typical.copy_((totals + 1) / (counts + 2))
-    if head.cells.any():
-        head.excess.copy_((expected / expected[head.cells].quantile(_RARE)).log().clamp(min=0) * ~head.cells)

@@ -7,17 +7,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from relviz.language.phrases import parse
-from relviz.language.places import DIRECTIONS, MIRRORED, RESTING
+from relviz.language.places import MIRRORED
+from relviz.models.dcran.manner import every_verb
 from relviz.models.dcran.mgsa import alignment_loss, softmax_loss
 from relviz.models.dcran.network import Network, Output
-from relviz.models.dcran.predicates import NO_VERB, WordHead
+from relviz.models.dcran.predicates import Terms, WordHead
 from relviz.models.dcran.windows import Windows
 from relviz.training.video_samples import Sample, varied
 
-# The weight of a missing label as a negative: for a place that no known predicate joins to the pair's verb (from
-# a place that never stands alone to one that always does), and in photos,
-# where most true relations go unlabelled.
-_UNSAYABLE, _SPARSE = (0.1, 0.7), 0.3
+# The weight of a missing label as a negative in photos, where most true relations go unlabelled.
+_SPARSE = 0.3
+# In dense labels: the chance that a tracklet was passed over, and how surely a pair has some place.
+_PASSED_OVER, _PLACED = 0.04, 0.95
 
 
 class Objective:
@@ -37,19 +38,6 @@ class Objective:
         self.twins = torch.tensor(
             [vocabulary.index(twin) if twin in vocabulary else -1 for twin in twins], device=device
         )
-        if isinstance(head := model.head, WordHead):
-            terms = [("", p.verb or NO_VERB, p.place) if p.place else (p.text, "", "") for p in phrases]
-            # For actions, verbs and places: (vocabulary, terms), with 1 where the predicate has the term.
-            self.members = [
-                torch.tensor([[own[role] == name for name in names] for own in terms], device=device).float()
-                for role, names in enumerate(head.names)
-            ]
-            self.place_twins = [head.places.index(MIRRORED.get(place, place)) for place in head.places]
-            self.cells = head.cells
-            senseless = [[verb in RESTING and place in DIRECTIONS for place in head.places] for verb in head.verbs]
-            head.alone.copy_(self._alone(head))
-            self.unknown = (~self.cells & ~torch.tensor(senseless, device=device)) * head.alone
-            self.unsayable = _UNSAYABLE[0] + head.alone * (_UNSAYABLE[1] - _UNSAYABLE[0])
 
     def __call__(self, indices: Tensor) -> Tensor:
         batch = [self.samples[index] for index in indices.tolist()]
@@ -70,9 +58,9 @@ class Objective:
         output, config = self.model(windows), self.model.config
 
         if isinstance(head := self.model.head, WordHead):
-            terms = head.logits(output.pairs)
-            logits = self._whole(*terms)
-            extra = self._word_loss(terms[1], terms[2], labelled.float(), used.float(), mirrored, dense)
+            terms = head.terms(output.pairs)
+            logits = terms.phrases
+            extra = _word_loss(head, terms, output.pairs.subjects, labelled, used, mirrored, dense)
         else:
             logits, extra = head.logits(output.pairs, self.texts), torch.zeros_like(weights)
         if config.multi_label:
@@ -86,14 +74,6 @@ class Objective:
             + config.predicate_weight * predicate
         )
 
-    def _alone(self, head: WordHead) -> Tensor:
-        """How often each place is its pair's only one in dense labels: "above" mostly, "next to" hardly ever."""
-        truth = torch.cat([sample.truth * sample.dense for sample in self.samples]).to(self.members[2])
-        places = (truth @ self.members[2]).clamp(max=1)
-        counts = torch.stack([places[places.sum(dim=1) == 1].sum(dim=0), places.sum(dim=0)])
-        alone, every = counts + counts[:, head.backwards] + counts[:, self.place_twins]
-        return alone / (every + 1)
-
     def _object_loss(self, output: Output, windows: Windows) -> Tensor:
         labels = self.model.labels
         classes = (windows.labels @ labels.keys.T).argmax(dim=-1)
@@ -106,34 +86,37 @@ class Objective:
             return alignment_loss(relations, output.prompt.shift, own, config.relation_temperature)
         return softmax_loss(logits * config.class_temperature / config.relation_temperature, truth, known, dim=0)
 
-    def _whole(self, actions: Tensor, verbs: Tensor, places: Tensor) -> Tensor:
-        """(E, vocabulary) logits of the products of each predicate's terms."""
-        terms = zip((actions, verbs, places), self.members, strict=True)
-        logs = torch.stack([functional.logsigmoid(logits) @ members.T for logits, members in terms]).sum(dim=0)
-        return logs - torch.log1p(-logs.exp().clamp(max=1 - 1e-5))
 
-    def _word_loss(
-        self, verbs: Tensor, places: Tensor, labelled: Tensor, used: Tensor, mirrored: Tensor, dense: Tensor
-    ) -> Tensor:
-        """(E,): each word on its own, and what an empty space in dense labels implies."""
-        true_verbs, true_places = ((labelled @ members).clamp(max=1) for members in self.members[1:])
-        placed = true_verbs.amax(dim=1, keepdim=True)
-        sayable = (true_verbs @ self.cells.float()).clamp(max=1).maximum(self.unsayable) * (
-            used @ self.members[2]
-        ).clamp(max=1)
-        true_places, sayable = (v[:, self.place_twins].where(mirrored, v) for v in (true_places, sayable))
-        # A photo's bare "on" does not deny that the subject stands, nor its "next to" that it is on the left.
-        loss = _binary(
-            verbs, true_verbs, placed * torch.where(dense, (used @ self.members[1]).clamp(max=1), true_verbs)
-        )
-        loss = loss + _binary(
-            places, true_places, placed * torch.where(dense | true_places.bool(), sayable, _SPARSE * sayable)
-        )
-        # Where every pair is labelled, a pair without a known verb and place most likely has an unknown combination.
-        unknown = self.unknown[:, self.place_twins].where(mirrored[:, :, None], self.unknown)
-        chances = (verbs.sigmoid()[:, :, None] * places.sigmoid()[:, None] * unknown).clamp(max=0.999)
-        none = torch.log1p(-chances).sum(dim=(1, 2)).exp()
-        return loss - self.model.config.gap_weight * (dense * (1 - placed))[:, 0] * torch.log1p(-0.9 * none)
+def _word_loss(
+    head: WordHead, terms: Terms, subjects: Tensor, labelled: Tensor, used: Tensor, mirrored: Tensor, dense: Tensor
+) -> Tensor:
+    """(E,): the negative log likelihood of the verbs and places. A tracklet's is shared among its pairs.
+
+    A subject has one verb, and a place with it can be labelled only if the source uses that combination. So an
+    unlabelled pair is no negative for the other combinations, but evidence for them: a bicycle under its rider that is
+    not "moving beneath" has stopped. Where no label shows the verb, the likelihood sums over all of them.
+    """
+    twins = [head.places.index(MIRRORED.get(place, place)) for place in head.places]
+    true, sayable = (torch.tensordot(mask.float(), head.cells, 1).clamp(max=1) for mask in (labelled, used))
+    places, placed = true.amax(dim=1, keepdim=True), true.amax(dim=(1, 2))[:, None]
+    logits = terms.places[:, twins].where(mirrored, terms.places)[:, None]
+    absent = functional.logsigmoid(-logits)
+    # (E, verbs): the log chance of the pair's labels under each verb, given that it has some place.
+    likely = ((absent + places * logits) * sayable.maximum(places)).sum(dim=2)
+    likely += torch.log1p(-_PLACED * (1 - placed) * (absent * head.possible * (1 - sayable)).sum(dim=2).exp())
+    likely -= torch.log1p(-_PLACED * (absent * head.possible).sum(dim=2).exp())
+
+    def by_subject(values: Tensor) -> Tensor:
+        return values.new_zeros(len(terms.bare), values.shape[1]).index_add(0, subjects, values)
+
+    joint, shown = every_verb(terms.bare, terms.verbs) + by_subject(likely), by_subject(true.sum(dim=2))
+    hidden = torch.logaddexp(joint.logsumexp(dim=1), joint.new_tensor(_PASSED_OVER).log())
+    whole = ((joint * shown).sum(dim=1) / shown.sum(dim=1).clamp(min=1)).where(shown.any(dim=1), hidden)
+
+    # A photo's bare "on" does not deny that the subject stands, and its missing places are only weak negatives.
+    trust = (_SPARSE * sayable.amax(dim=1, keepdim=True)).maximum(places)
+    sparse = _binary(logits, places, trust)[:, 0] - (terms.verbs[subjects] * true.amax(dim=2)[:, 1:]).sum(dim=1)
+    return (-whole[subjects] / subjects.bincount()[subjects]).where(dense[:, 0], sparse)
 
 
 def _binary(logits: Tensor, truth: Tensor, weights: Tensor) -> Tensor:

@@ -51,7 +51,7 @@ def test_values_are_probabilities_that_ignore_the_other_phrases(model, objects, 
     together, alone = (model.traces(photo(*objects), phrases(*texts), words(), graph()) for texts in (TEXTS, [text]))
     assert len(alone) == len(objects) * (len(objects) - 1)
     for many, one in zip(together, alone, strict=True):
-        assert set(many.values) == {"score", "named", "proposal", "fusion", "knowledge"}
+        assert set(many.values) == {"holds", "named", "proposal", "fusion", "knowledge"}
         for name, row in many.values.items():
             assert ((row >= 0) & (row <= 1)).all()
             assert row[0, TEXTS.index(text)] == pytest.approx(one.values[name].item(), rel=1e-2, abs=1e-6)
@@ -69,7 +69,7 @@ def test_a_mirror_swaps_left_and_right(model):
 def test_knowledge_can_be_switched_off(model):
     trace, _ = model.traces(photo(*RIDER), phrases("riding"), words(), None)
     assert "knowledge" not in trace.values
-    assert trace.values["score"] == pytest.approx(trace.values["fusion"] * trace.values["proposal"])
+    assert trace.values["holds"] == pytest.approx(trace.values["fusion"] * trace.values["proposal"])
 
 
 @pytest.mark.parametrize("verb", ["vaulting", "feeding"])

@@ -43,12 +43,12 @@ def own_scenes(tmp_path):
 PAPER = "geometry = false\nmulti_label = false\nprompt_in_score = false\nby_words = false"
 
 
-@pytest.mark.parametrize("model", ["phrase_members = 1", "stgm = false\ndrp = false\nby_words = false"])
+@pytest.mark.parametrize("model", ["members = 2", "stgm = false\ndrp = false\nby_words = false"])
 def test_a_users_own_scenes_teach_a_new_predicate(tmp_path, own_scenes, model):
     assert train(tmp_path, own_scenes, model, "epochs = 30\nbatch_size = 18") == 0
     analysis = clip(("dog", [150, 300, 350, 500], 100), ("sheep", [620, 300, 820, 500], 100))
     forward, backward = checkpoint.load(tmp_path / "out").traces(analysis, [parse("herds")], words())
-    assert forward.values["score"].min() > 0.5 > backward.values["score"].max()
+    assert forward.values["named"].min() > 0.5 > backward.values["named"].max()
 
 
 def test_the_papers_configuration_trains_and_scores(tmp_path, own_scenes, detector):
@@ -93,7 +93,7 @@ def test_training_reads_the_pixels_of_the_videos_at_hand(tmp_path, data):
     model, analysis = checkpoint.load(tmp_path / "out"), examples[0].analysis
     phrases = [parse(text) for text in model.config.vocabulary]
     seen, blind, other = (
-        torch.tensor(model.traces(a, phrases, words())[0].values["score"])
+        torch.tensor(model.traces(a, phrases, words())[0].values["named"])
         for a in (analysis, analysis.blanked(), replace(analysis, backbone="ViT-L/14"))
     )
     assert not torch.allclose(seen, blind, atol=1e-4)

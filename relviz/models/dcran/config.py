@@ -9,7 +9,6 @@ class DcranConfig(ModelConfig):
     labels: tuple[str, ...] = ()  # of the objects in training
     width: int = Field(128, gt=0, le=4096, multiple_of=16)
     members: int = Field(1, gt=0, le=32)
-    phrase_members: int = Field(0, ge=0, le=32)  # further networks that score whole phrases, whatever `by_words` is
     dropout: float = Field(0.3, ge=0, lt=1)
 
     pixels: bool = False  # whether CLIP features of tracklets and unions are read, through adapters
@@ -28,13 +27,9 @@ class DcranConfig(ModelConfig):
     object_weight: float = 0.1
     relation_weight: float = 0.1
     predicate_weight: float = 1.0
-    gap_weight: float = 1.0  # for training on base predicates only: see `Objective`
     object_temperature: float = Field(0.07, gt=0)
     relation_temperature: float = Field(0.07, gt=0)
     class_temperature: float = Field(0.07, gt=0)
 
-    # Priors for what training never showed: the factor on a word; and for a verb and a place, the powers of the
-    # chance that no known combination already describes the pair, and of its excess over a rare one's frequency.
+    # The factor on the chance of a word that training never showed, or of a verb and a place that make no sense.
     unknown_word: float = Field(0.01, gt=0, le=1)
-    explaining_away: float = Field(1.0, ge=0)
-    rarity: float = Field(1.0, ge=0)

@@ -25,9 +25,13 @@ class Lexicon(nn.Module):
         """(size, width), for the known words."""
         return self.own + self.shared(self.keys)
 
-    def weights(self, embeddings: Tensor, forget: float = 0.0) -> Tensor:
-        """(N, size), each row summing to 1. A share `forget` of the rows is treated as if its word were unknown."""
+    def weights(self, embeddings: Tensor, forget: float = 0.0, barred: Tensor | None = None) -> Tensor:
+        """(N, size), each row summing to 1, with none where `barred`.
+
+        A share `forget` of the rows is treated as if its word were unknown.
+        """
         cosines = embeddings @ self.keys.T
+        cosines = cosines if barred is None else cosines - 2 * barred
         same = cosines > 0.999
         forgotten = (torch.rand(len(cosines), 1) < forget).to(same.device) if forget else torch.zeros_like(same[:, :1])
         return (_SHARPNESS * cosines + same * torch.where(forgotten, -100.0, 100.0)).softmax(dim=-1)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from relviz.analysis import Analysis
+from relviz.language.knowledge import KnowledgeGraph
 from relviz.language.phrases import Phrase
 from relviz.language.words import Words
 from relviz.models.base import RelationModel
@@ -23,10 +24,7 @@ _PAIRS_AT_ONCE = 4096
 
 
 class Dcran(RelationModel):
-    """The mean of `config.members` networks that were trained side by side from different starts.
-
-    Any `phrase_members` err differently on new phrases, so `score` is the geometric mean of theirs and the others'.
-    """
+    """The mean of `config.members` networks that were trained side by side from different starts."""
 
     kind = "video"
     Config = DcranConfig
@@ -35,14 +33,14 @@ class Dcran(RelationModel):
     def __init__(self, config: DcranConfig) -> None:
         super().__init__()
         self.config = config
-        whole = config.model_copy(update={"by_words": False})
-        self.networks = [Network(own) for own in [config] * config.members + [whole] * config.phrase_members]
+        self.networks = [Network(config) for _ in range(config.members)]
         self.members = nn.ModuleList(self.networks)
 
     @torch.inference_mode()
-    def traces(self, analysis: Analysis, phrases: Sequence[Phrase], words: Words) -> list[PairTrace]:
-        """A trace for each ordered pair that shares a window. `score`, which the benchmarks rank by, is the chance
-        of being labelled, times both tracks' confidence; `holds` is the chance of being true.
+    def traces(
+        self, analysis: Analysis, phrases: Sequence[Phrase], words: Words, graph: KnowledgeGraph | None = None
+    ) -> list[PairTrace]:
+        """A trace for each ordered pair that shares a window. It reads no `graph`.
 
         Every value is the mean over the clip and its mirror image, so mirroring swaps left and right exactly.
         """
@@ -59,22 +57,16 @@ class Dcran(RelationModel):
         for row, pair in enumerate(pair for moment in every for pair in moment.pairs()):
             rows[pair].append(row)
         spans = np.repeat([(m.start, m.end) for m in every], [len(m.tracks) * (len(m.tracks) - 1) for m in every], 0)
-        sure = {track.id: track.score for track in analysis.tracks}
-        traces = []
-        for (subject, object_), chosen in rows.items():
-            own = {name: value[chosen] for name, value in values.items()}
-            own["score"] *= sure[subject] * sure[object_]
-            traces.append(PairTrace(subject, object_, spans[chosen], own))
-        return traces
+        return [
+            PairTrace(*pair, spans[chosen], {name: value[chosen] for name, value in values.items()})
+            for pair, chosen in rows.items()
+        ]
 
     def _values(self, windows: Windows, phrases: Sequence[Phrase], words: Words) -> dict[str, Tensor]:
         windows = windows.to(next(self.parameters()).device)
         views = (windows, phrases), (replace(windows, boxes=mirror(windows.boxes)), [p.mirrored() for p in phrases])
         each = [net.head.values(net(seen).pairs, wording, words) for net in self.networks for seen, wording in views]
-        main, others = each[: 2 * self.config.members], each[2 * self.config.members :]
-        mean = {name: torch.stack([values[name] for values in main]).mean(dim=0) for name in main[0]}
-        if others:
-            mean["score"] = (mean["score"] * torch.stack([values["score"] for values in others]).mean(dim=0)).sqrt()
+        mean = {name: torch.stack([values[name] for values in each]).mean(dim=0) for name in each[0]}
         ends = (windows.boxes[rows] for rows in windows.pairs()[:2])
         mean["holds"] = holding(mean.pop("manner"), mean["holds"], phrases, *ends)
         return mean

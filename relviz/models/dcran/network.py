@@ -10,13 +10,13 @@ from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.drp import DynamicRelationalPrompting, Prompt
 from relviz.models.dcran.lexicon import Lexicon
 from relviz.models.dcran.mgsa import RelationalRepresentation
-from relviz.models.dcran.motion import CLOSING, PAIR_MOTION_FEATURES, motion, pair_motion
+from relviz.models.dcran.motion import CLOSING, MOTION_FEATURES, PAIR_MOTION_FEATURES, motion, pair_motion
 from relviz.models.dcran.predicates import Encoded, PhraseHead, WordHead
 from relviz.models.dcran.stgm import Adapter, SpatioTemporalGating
 from relviz.models.dcran.windows import Windows
 
 # In training, the shares of labels that are treated as unknown words, and that are hidden altogether.
-_FORGOTTEN, _HIDDEN = 0.2, 0.2
+_FORGOTTEN, _HIDDEN = 0.15, 0.1
 
 
 class Output(NamedTuple):
@@ -35,6 +35,7 @@ class Network(nn.Module):
         space = width * 3 // 4 if config.by_words else clip_width
         self.labels = Lexicon(len(config.labels), clip_width, width, scale=0.5)
         self.adapters = nn.ModuleList(Adapter(clip_width, width, dropout) for _ in range(2 * config.pixels))
+        self.motions = mlp(MOTION_FEATURES, width, width, dropout=dropout)
         self.positions = mlp(PAIR_MOTION_FEATURES, 2 * width, width, dropout=dropout)
         self.stgm = SpatioTemporalGating(width, dropout) if config.stgm else None
         self.drp = DynamicRelationalPrompting(width, space, dropout) if config.drp else None
@@ -53,11 +54,11 @@ class Network(nn.Module):
         raw, interaction = texts, positions * self.config.geometry
         if self.config.pixels:
             raw, interaction = raw + self.adapters[0](windows.looks), interaction + self.adapters[1](windows.unions)
-        enhanced = (
-            self.stgm(raw, motion(windows.boxes, windows.frame), positions, subjects, objects) if self.stgm else raw
-        )
+        moving = self.motions(motion(windows.boxes, windows.frame))
+        enhanced = self.stgm(raw, moving, positions, subjects, objects) if self.stgm else raw
         ends = enhanced[subjects], enhanced[objects]
         prompt = self.drp(*ends, texts[subjects], texts[objects]) if self.drp else None
         relations = self.mgsa(*ends, interaction)
-        pairs = Encoded(relations, prompt if self.config.prompt_in_score else None, reverse, geometry[:, CLOSING])
+        used = prompt if self.config.prompt_in_score else None
+        pairs = Encoded(relations, used, reverse, geometry[:, CLOSING], subjects, (texts, moving, enhanced))
         return Output(pairs, enhanced, prompt)

@@ -8,27 +8,31 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relviz.language.phrases import Phrase, parse
-from relviz.language.places import ANY_MOVEMENT, INVERSES, RESTING, REVERSED, TRAVELLING
+from relviz.language.places import ANY_MOVEMENT, INVERSES, ON_THE_MOVE, RESTING, REVERSED, TRAVELLING
 from relviz.language.words import Words
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.drp import Prompt
 from relviz.models.dcran.lexicon import Lexicon
+from relviz.models.dcran.manner import NO_VERB, Manner, every_verb
 from relviz.models.dcran.motion import CLOSING
 from relviz.models.holding import holds
 
-# The verb of a bare place word: "left of" is "being left of".
-NO_VERB = "being"
 # An unknown word is seldom labelled, but need not be false: its prior counts to this power in what holds.
 _LENIENCE = 0.1
 
 
 class Encoded(NamedTuple):
-    """E pairs as the network sees them: L_rel, the prompt, the index of the opposite pair, and its closing speeds."""
+    """E pairs as the network sees them: L_rel, the prompt, the index of the opposite pair, and its closing speeds.
+
+    `subjects` (E,) are rows of `actors`: three (M, width) for the tracklets' labels, their motion, and V^e.
+    """
 
     relations: Tensor
     prompt: Prompt | None
     reverse: Tensor
     closing: Tensor
+    subjects: Tensor
+    actors: tuple[Tensor, Tensor, Tensor]
 
     def similarity(self, texts: Tensor) -> Tensor:
         """(E, K) cosines of each pair and the unit `texts`, which its prompt adapts if there is one."""
@@ -54,22 +58,31 @@ class PhraseHead(nn.Module):
             rivals = self.logits(pairs, words.embed(self.config.vocabulary).to(texts.device))
             logits = logits - rivals.logsumexp(dim=-1, keepdim=True)
         return {
-            "score": logits.sigmoid(),
+            "named": logits.sigmoid(),
             "holds": logits.sigmoid(),
             "manner": torch.ones_like(logits),
             **_cosines(pairs, texts),
         }
 
 
+class Terms(NamedTuple):
+    """Logits (E, N) of the known `phrases` and `places`; and for the M tracklets, what `Manner` returns."""
+
+    phrases: Tensor
+    places: Tensor
+    bare: Tensor
+    verbs: Tensor
+
+
 class WordHead(nn.Module):
-    """Scores terms, of which a phrase has one (an action) or two (a verb and a place, whose probabilities multiply).
+    """Scores each known phrase whole, and any verb with any place as the product of their probabilities.
 
     So "swimming behind" is known from "swimming left of" and "walking behind". A place and its inverse share one
     logit: A is above B just as surely as B is beneath A. Toward and away differ only by a learned multiple of the
-    closing speed, so reversing time swaps them. `cells` (verbs, places) marks the combinations that training
-    showed, `alone` how often each place was its pair's only one, and
-    `typical` holds each term's mean probability on its own training pairs. `excess` is how many times too often, as a
-    logarithm, the model expects a combination that was too rare to be labelled.
+    closing speed, so reversing time swaps them.
+
+    `cells` (phrases, verbs, places) marks each known phrase's words, and `possible` (verbs, places) the combinations
+    that make sense. `typical` holds the mean probability of each phrase, verb and place on its own training pairs.
     """
 
     inverse: Tensor
@@ -77,8 +90,7 @@ class WordHead(nn.Module):
     backwards: Tensor
     heading: Tensor
     cells: Tensor
-    excess: Tensor
-    alone: Tensor
+    possible: Tensor
     typical: Tensor
 
     def __init__(self, config: DcranConfig, space: int) -> None:
@@ -87,89 +99,100 @@ class WordHead(nn.Module):
         phrases = [parse(text) for text in config.vocabulary]
         places = {phrase.place for phrase in phrases if phrase.place} | {"next to"}
         places |= {other[place] for other in (INVERSES, REVERSED) for place in places if place in other}
-        self.actions = [phrase.text for phrase in phrases if not phrase.place] or ["touching"]
-        self.verbs = sorted({phrase.verb or NO_VERB for phrase in phrases if phrase.place} | {NO_VERB})
+        self.verbs = [NO_VERB, *sorted({p.verb for p in phrases if p.place and p.verb} | {"standing"})]
         self.places = sorted(places)
-        self.names = self.actions, self.verbs, self.places
+        self.names = list(config.vocabulary) or ["touching"], self.verbs, self.places
         self.sizes = [len(names) for names in self.names]
         self.lexicons = cast(
-            Sequence[Lexicon], nn.ModuleList(Lexicon(n, config.embedding_width, space) for n in self.sizes)
+            Sequence[Lexicon],
+            nn.ModuleList(
+                Lexicon(n, config.embedding_width, w) for n, w in zip(self.sizes, (space, 1, space), strict=True)
+            ),
         )
-        self.bias = nn.Parameter(torch.tensor([-4.0] * self.sizes[0] + [-2.0] * sum(self.sizes[1:])))
-        inverse = [self.places.index(INVERSES.get(place, place)) for place in self.places]
-        self.register_buffer("inverse", torch.tensor(inverse), persistent=False)
-        self.register_buffer("mutual", torch.tensor([place in INVERSES for place in self.places]), persistent=False)
-        backwards = torch.tensor([self.places.index(REVERSED.get(place, place)) for place in self.places])
-        self.register_buffer("backwards", backwards, persistent=False)
-        self.register_buffer("heading", 3.0 * (torch.arange(len(places)) - backwards).sign(), persistent=False)
+        self.manner = Manner(self.verbs, config.width, config.dropout)
+        self.bias = nn.Parameter(torch.tensor([-4.0] * self.sizes[0] + [-2.0] * self.sizes[2]))
         self.approach = nn.Parameter(torch.zeros(len(CLOSING)))
-        self.register_buffer("alone", torch.zeros(len(places)))
-        self.register_buffer("excess", torch.zeros(self.sizes[1:]))
         self.register_buffer("typical", torch.ones(sum(self.sizes)))
-        shown = {(phrase.verb or NO_VERB, phrase.place) for phrase in phrases}
-        cells = [[(verb, place) in shown for place in self.places] for verb in self.verbs]
-        self.register_buffer("cells", torch.tensor(cells), persistent=False)
+
+        backwards = torch.tensor([self.places.index(REVERSED.get(place, place)) for place in self.places])
+        cells = torch.zeros(self.sizes)
+        for cell, phrase in zip(cells, phrases, strict=False):
+            if phrase.place:
+                cell[self.verbs.index(phrase.verb or NO_VERB), self.places.index(phrase.place)] = 1
+        still = [[verb in RESTING and place in ON_THE_MOVE for place in self.places] for verb in self.verbs]
+        for name, values in {
+            "inverse": torch.tensor([self.places.index(INVERSES.get(place, place)) for place in self.places]),
+            "mutual": torch.tensor([place in INVERSES for place in self.places]),
+            "backwards": backwards,
+            "heading": 3.0 * (torch.arange(len(places)) - backwards).sign(),
+            "cells": cells,
+            "possible": (~torch.tensor(still) | cells.any(dim=0)).float(),
+        }.items():
+            self.register_buffer(name, values, persistent=False)
 
     def texts(self) -> Tensor:
-        return functional.normalize(torch.cat([lexicon.vectors() for lexicon in self.lexicons]), dim=-1)
+        """Unit vectors of the known phrases, then of the places."""
+        return functional.normalize(torch.cat([self.lexicons[0].vectors(), self.lexicons[2].vectors()]), dim=-1)
 
-    def logits(self, pairs: Encoded) -> tuple[Tensor, Tensor, Tensor]:
-        """(E, terms) logits of the known actions, verbs and places."""
+    def terms(self, pairs: Encoded) -> Terms:
         logits = pairs.similarity(self.texts()) / self.config.class_temperature + self.bias
-        actions, verbs, places = logits.split(self.sizes, dim=-1)
+        phrases, places = logits.split(self.sizes[::2], dim=-1)
         places = (places + places[:, self.backwards]) / 2 + (pairs.closing @ self.approach)[:, None] * self.heading
-        return actions, verbs, ((places + places[pairs.reverse][:, self.inverse]) / 2).where(self.mutual, places)
+        places = ((places + places[pairs.reverse][:, self.inverse]) / 2).where(self.mutual, places)
+        return Terms(phrases, places, *self.manner(*pairs.actors))
+
+    def chances(self, pairs: Encoded) -> tuple[Tensor, Tensor, Tensor]:
+        """(E, N) each: the chances that the known phrases, verbs and places are labelled."""
+        terms = self.terms(pairs)
+        return terms.phrases.sigmoid(), every_verb(*terms[2:]).exp()[pairs.subjects], terms.places.sigmoid()
 
     def values(self, pairs: Encoded, phrases: Sequence[Phrase], words: Words) -> dict[str, Tensor]:
-        """(E, P) each: `score`, the chance of being labelled, and the mean cosines of the phrase's terms.
+        """(E, P) each: `named`, the chance of being labelled, and the cosines of the phrase's action or place.
 
         `manner` is the chance that the verb before a place is true, and `holds` that the place or the action is.
         """
-        terms = (
-            [p.verb if p.text not in self.actions and p.verb in self.actions else p.text for p in phrases],
+        vocabulary, placed = self.names[0], self.mutual.new_tensor([bool(phrase.place) for phrase in phrases])
+        wanted = (
+            [p.verb if p.text not in vocabulary and p.verb in vocabulary else p.text for p in phrases],
             [phrase.verb or NO_VERB for phrase in phrases],
             [phrase.place or phrase.text for phrase in phrases],
         )
-        known = [logits.sigmoid() for logits in self.logits(pairs)]
+        # An unknown action is likened to the known actions alone.
+        others = self.cells.flatten(1).any(dim=1) & ~placed[:, None]
         weights, trust = [], []
-        for wanted, names, lexicon in zip(terms, self.names, self.lexicons, strict=True):
-            weights.append(lexicon.weights(words.embed(wanted).to(self.bias)))
-            trust.append(self.bias.new_tensor([1 if term in names else self.config.unknown_word for term in wanted]))
-        action, verb, place = (k @ w.T * t for k, w, t in zip(known, weights, trust, strict=True))
+        for terms, names, lexicon, barred in zip(wanted, self.names, self.lexicons, (others, None, None), strict=True):
+            weights.append(lexicon.weights(words.embed(terms).to(self.bias), barred=barred))
+            trust.append(self.bias.new_tensor([1 if term in names else self.config.unknown_word for term in terms]))
+        chances = self.chances(pairs)
+        whole, verb, place = (c @ w.T * t for c, w, t in zip(chances, weights, trust, strict=True))
         true_action, true_verb, true_place = (
-            k @ w.T * t**_LENIENCE for k, w, t in zip(self._true(*known), weights, trust, strict=True)
+            c @ w.T * t**_LENIENCE for c, w, t in zip(self._true(*chances), weights, trust, strict=True)
         )
-        # A new combination yields to a known one that fits, as far as its place tends to stand alone.
-        undescribed = (1 - known[1][:, :, None] * known[2][:, None] * self.cells).flatten(1).prod(dim=1)
-        new = 1 - ((weights[1] @ self.cells.float()) * weights[2]).sum(dim=-1).round()
-        room = undescribed[:, None] ** (self.config.explaining_away * new * (weights[2] @ self.alone))
-        room = room / (self.config.rarity * ((weights[1] @ self.excess) * weights[2]).sum(dim=-1)).exp()
+        joined = verb * place * ((weights[1] @ self.possible) * weights[2]).sum(1).clamp(min=self.config.unknown_word)
+        known = self.mutual.new_tensor([phrase.text in vocabulary for phrase in phrases])
 
-        placed = self.mutual.new_tensor([bool(phrase.place) for phrase in phrases])
         # "Moving past" asks no more than "past", though labellers keep "moving" for vehicles.
         mannered = placed & self.mutual.new_tensor([bool(p.verb) and p.verb not in ANY_MOVEMENT for p in phrases])
-        shares = torch.cat([weights[0] * ~placed[:, None], *(w * placed[:, None] / 2 for w in weights[1:])], dim=1)
+        shares = torch.cat([weights[0] * ~placed[:, None], weights[2] * placed[:, None]], dim=1)
         return {
-            "score": (verb * place * room).where(placed, action),
+            "named": ((joined + whole) / 2).where(known, joined).where(placed, whole),
             "manner": true_verb.where(mannered, 1.0),
             "holds": true_place.where(placed, true_action),
             **{name: cosines @ shares.T for name, cosines in _cosines(pairs, self.texts()).items()},
         }
 
-    def _true(self, actions: Tensor, verbs: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _true(self, phrases: Tensor, verbs: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """From each term's chance of being labelled to its chance of being true.
 
         A verb competes with those of its kind alone, since `paths` tells rest from travel; a place with its inverse.
         """
-        kinds = self.mutual.new_tensor(
-            [[verb in kind for verb in self.verbs] for kind in (RESTING, TRAVELLING)]
-        ).float()
+        kinds = self.bias.new_tensor([[verb in kind for verb in self.verbs] for kind in (RESTING, TRAVELLING)])
         rivals = verbs @ (kinds.T @ kinds)
         verbs = (verbs / rivals).where(rivals > 0, verbs)
         opposed = self.inverse != torch.arange(len(self.places), device=places.device)
         share = (places / (places + places[:, self.inverse] + 1e-9)).where(opposed, 1.0)
         typical = self.typical.split(self.sizes)
-        return holds(actions / typical[0]), holds(verbs / typical[1]), holds(places / typical[2]) * share
+        return holds(phrases / typical[0]), holds(verbs / typical[1]), holds(places / typical[2]) * share
 
 
 def _cosines(pairs: Encoded, texts: Tensor) -> dict[str, Tensor]:

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from relviz.models.base import mlp
-from relviz.models.dcran.motion import MOTION_FEATURES
 
 
 class Adapter(nn.Module):
@@ -24,15 +23,13 @@ class SpatioTemporalGating(nn.Module):
 
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.motion = mlp(MOTION_FEATURES, width, width, dropout=dropout)
         self.neighbour = nn.Linear(2 * width, width // 2)
         self.spatial = mlp(width // 2, width, width, dropout=dropout)
         self.gate = mlp(2 * width, width, width, dropout=dropout)
         self.norm = nn.LayerNorm(width)
 
-    def forward(self, raw: Tensor, motion: Tensor, positions: Tensor, subjects: Tensor, objects: Tensor) -> Tensor:
-        """V^e (M, width) from V^raw (M, width), M_i, and the embedded P_ij (E, width) of pairs of rows."""
-        moving = self.motion(motion)
+    def forward(self, raw: Tensor, moving: Tensor, positions: Tensor, subjects: Tensor, objects: Tensor) -> Tensor:
+        """V^e (M, width) from V^raw and the embedded M_i (M, width), and P_ij (E, width) of pairs of rows."""
         messages = self.neighbour(torch.cat([positions, (raw + moving)[objects]], dim=-1))
         nearest = messages.new_zeros(len(raw), messages.shape[1]).scatter_reduce(
             0, subjects[:, None].expand_as(messages), messages, "amax", include_self=False

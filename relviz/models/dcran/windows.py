@@ -15,7 +15,8 @@ from relviz.scene import Array, Track
 LENGTH = 1.0
 STEP = 0.5
 SAMPLES = 9
-_FRACTIONS = np.linspace(0.02, 0.95, SAMPLES)
+# Each sample is the mean of three boxes, which evens out a detector's jitter.
+_FRACTIONS = np.linspace(0, 0.97, 3 * SAMPLES)
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,9 @@ def _boxes(analysis: Analysis, track: Track, moment: Moment) -> Array:
     span = np.argmax(np.minimum(ends, moment.end) - np.maximum(begins, moment.start))
     times = np.clip(moment.start + _FRACTIONS * (moment.end - moment.start), begins[span], ends[span])
     boxes = track.interpolated(times)
-    return analysis.camera.steady(boxes, times, times[SAMPLES // 2, None]) if analysis.camera else boxes
+    if analysis.camera:
+        boxes = analysis.camera.steady(boxes, times, times[len(times) // 2, None])
+    return boxes.reshape(SAMPLES, -1, 4).mean(axis=1)
 
 
 def _nearest(wanted: Sequence[tuple[Features | None, Moment]], width: int) -> Tensor:

@@ -112,15 +112,15 @@ class PhotoModel(RelationModel):
     ) -> list[PairTrace]:
         """A trace for each proposed pair or, given `pairs` of positions in `tracks`, for those, taken as related.
 
-        `proposal`, `fusion` and `knowledge` are the parts of `score`, the probability that the triplet holds. `named`
+        `proposal`, `fusion` and `knowledge` are the parts of `holds`, the probability that the triplet holds. `named`
         is the probability that a person would name it, which the benchmarks ask for. With no `graph`, knowledge is off.
         """
         if not phrases or (len(analysis.tracks) < 2 if pairs is None else not pairs):
             return []
-        views, detected = _views(analysis, words), _detected(analysis)
+        views = _views(analysis, words)
         if pairs is None:
             related = self._related(views)
-            ends = _chosen(analysis, related * detected)
+            ends = _chosen(analysis, related * _detected(analysis))
             chance = related[*ends.T][:, None]
             proposal = holds(chance / self.typical_proposal)
         else:
@@ -140,13 +140,7 @@ class PhotoModel(RelationModel):
         parts = dict(zip(branches, holding, strict=True))
         # Left and right hold between any two objects, related or not.
         proposal = torch.where(torch.tensor([phrase.place in MIRRORED for phrase in phrases]), 1.0, proposal)
-        sure = detected[*ends.T][:, None]
-        values = {
-            "score": self.mix(parts) * proposal * sure,
-            "named": named * chance * sure,
-            "proposal": proposal,
-            **parts,
-        }
+        values = {"holds": self.mix(parts) * proposal, "named": named * chance, "proposal": proposal, **parts}
         arrays, ids = {name: value.numpy() for name, value in values.items()}, [track.id for track in analysis.tracks]
         return [
             PairTrace(ids[one], ids[other], np.zeros((1, 2)), {name: a[row : row + 1] for name, a in arrays.items()})
