@@ -9,8 +9,8 @@ from scipy.ndimage import gaussian_filter1d
 from relviz.scene import Array
 
 # A span lasts while its score stays above this share of its peak; scores are first smoothed over this many windows.
-KEEP = 0.4
-SMOOTHING = 1.0
+KEEP = 0.3
+SMOOTHING = 0.7
 # The power of a span's share of its predicate's whole score, by which fragments of a wavering relation rank lower.
 _SHARE = 0.25
 

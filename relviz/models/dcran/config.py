@@ -31,5 +31,6 @@ class DcranConfig(ModelConfig):
     relation_temperature: float = Field(0.07, gt=0)
     class_temperature: float = Field(0.07, gt=0)
 
-    # The factor on the chance of a word that training never showed, or of a verb and a place that make no sense.
+    # Factors on the chance of what training never showed: an action, and any other word or senseless combination.
+    unknown_action: float = Field(0.1, gt=0, le=1)
     unknown_word: float = Field(0.01, gt=0, le=1)

@@ -7,8 +7,7 @@ from relviz.models.geometry import BOX_FEATURES, PAIR_FEATURES, box_geometry, ce
 
 MOTION_FEATURES = BOX_FEATURES + 30
 PAIR_MOTION_FEATURES = 2 * PAIR_FEATURES + 17
-# The columns of `pair_motion` that say how fast the subject, and the pair, close in. Reversing time negates them.
-CLOSING = [2 * PAIR_FEATURES + column for column in (4, 6, 12, 14)]
+COURSE_FEATURES = 10
 
 
 def motion(boxes: Tensor, frame: Tensor) -> Tensor:
@@ -55,6 +54,29 @@ def pair_motion(subjects: Tensor, objects: Tensor) -> Tensor:
         features += [8 * closing, 8 * crossing, 2 * closing / (speed + 0.05), 2 * crossing / (speed + 0.05)]
     together = (subject_velocity * object_velocity).sum(dim=-1, keepdim=True) / (speeds[0] * speeds[1] + 0.01)
     return torch.cat([middle, (3 * (late - early)).asinh(), torch.cat(features, dim=-1).asinh(), 2 * together], -1)
+
+
+def course(subjects: Tensor, objects: Tensor) -> Tensor:
+    """(E, COURSE_FEATURES) from two sets of boxes (E, T, 4): speeds, distance and headings, in the pair's own size."""
+    (here, sizes), (there, other_sizes) = map(centre_and_size, (subjects, objects))
+    reach = ((sizes + other_sizes).mean(dim=1) / 2).prod(dim=-1, keepdim=True).sqrt()
+    offsets, own, other = (there - here) / reach[:, None], slope(here) / reach, slope(there) / reach
+    bearing, distances, relative = offsets.mean(dim=1), offsets.norm(dim=-1), own - other
+
+    def cosine(one: Tensor, two: Tensor) -> Tensor:
+        return (one * two).sum(dim=-1) / (one.norm(dim=-1) * two.norm(dim=-1) + 0.05)
+
+    features = [
+        *((velocity.norm(dim=-1) + 0.2).log() + 0.7 for velocity in (relative, own, other)),
+        distances.amin(dim=1).asinh() - 1,
+        2 * cosine(relative, bearing).abs() - 1,
+        cosine(own, bearing),
+        cosine(relative, bearing),
+        (distances[:, 0] - distances[:, -1]).asinh(),
+        cosine(own, relative),
+        cosine(offsets[:, 0], offsets[:, -1]) - 1,
+    ]
+    return torch.stack(features, dim=-1)
 
 
 def slope(series: Tensor) -> Tensor:

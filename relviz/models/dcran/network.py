@@ -10,7 +10,7 @@ from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.drp import DynamicRelationalPrompting, Prompt
 from relviz.models.dcran.lexicon import Lexicon
 from relviz.models.dcran.mgsa import RelationalRepresentation
-from relviz.models.dcran.motion import CLOSING, MOTION_FEATURES, PAIR_MOTION_FEATURES, motion, pair_motion
+from relviz.models.dcran.motion import MOTION_FEATURES, PAIR_MOTION_FEATURES, course, motion, pair_motion
 from relviz.models.dcran.predicates import Encoded, PhraseHead, WordHead
 from relviz.models.dcran.stgm import Adapter, SpatioTemporalGating
 from relviz.models.dcran.windows import Windows
@@ -48,8 +48,9 @@ class Network(nn.Module):
         texts = self.labels(windows.labels, _FORGOTTEN * self.training)
         if self.training:
             texts = texts * (torch.rand(len(texts), 1) > _HIDDEN).to(texts.device)
-        geometry = pair_motion(windows.boxes[subjects], windows.boxes[objects])
-        positions = self.positions(geometry)
+        boxes = windows.boxes[subjects], windows.boxes[objects]
+        positions = self.positions(pair_motion(*boxes))
+        courses = torch.stack([course(*boxes), course(*(side.flip(1) for side in boxes))])
         # The label's vector stands for the tracklet, and its look is added where there are pixels.
         raw, interaction = texts, positions * self.config.geometry
         if self.config.pixels:
@@ -60,5 +61,5 @@ class Network(nn.Module):
         prompt = self.drp(*ends, texts[subjects], texts[objects]) if self.drp else None
         relations = self.mgsa(*ends, interaction)
         used = prompt if self.config.prompt_in_score else None
-        pairs = Encoded(relations, used, reverse, geometry[:, CLOSING], subjects, (texts, moving, enhanced))
+        pairs = Encoded(relations, used, reverse, courses, subjects, (texts, moving, enhanced))
         return Output(pairs, enhanced, prompt)

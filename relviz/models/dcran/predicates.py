@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relviz.language.phrases import Phrase, parse
-from relviz.language.places import ANY_MOVEMENT, INVERSES, ON_THE_MOVE, RESTING, REVERSED, TRAVELLING
+from relviz.language.places import ANY_MOVEMENT, DIRECTIONS, INVERSES, ON_THE_MOVE, RESTING, REVERSED, TRAVELLING
 from relviz.language.words import Words
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.drp import Prompt
 from relviz.models.dcran.lexicon import Lexicon
 from relviz.models.dcran.manner import NO_VERB, Manner, every_verb
-from relviz.models.dcran.motion import CLOSING
+from relviz.models.dcran.motion import COURSE_FEATURES
 from relviz.models.holding import holds
 
 # An unknown word is seldom labelled, but need not be false: its prior counts to this power in what holds.
@@ -22,15 +22,16 @@ _LENIENCE = 0.1
 
 
 class Encoded(NamedTuple):
-    """E pairs as the network sees them: L_rel, the prompt, the index of the opposite pair, and its closing speeds.
+    """E pairs as the network sees them: L_rel, the prompt and the index of the opposite pair.
 
+    `courses` (2, E, COURSE_FEATURES) is played forwards and backwards.
     `subjects` (E,) are rows of `actors`: three (M, width) for the tracklets' labels, their motion, and V^e.
     """
 
     relations: Tensor
     prompt: Prompt | None
     reverse: Tensor
-    closing: Tensor
+    courses: Tensor
     subjects: Tensor
     actors: tuple[Tensor, Tensor, Tensor]
 
@@ -78,8 +79,8 @@ class WordHead(nn.Module):
     """Scores each known phrase whole, and any verb with any place as the product of their probabilities.
 
     So "swimming behind" is known from "swimming left of" and "walking behind". A place and its inverse share one
-    logit: A is above B just as surely as B is beneath A. Toward and away differ only by a learned multiple of the
-    closing speed, so reversing time swaps them.
+    logit: A is above B just as surely as B is beneath A. Directions have too few labels for the network, so each is
+    linear in the pair's course, and away is toward played backwards.
 
     `cells` (phrases, verbs, places) marks each known phrase's words, and `possible` (verbs, places) the combinations
     that make sense. `typical` holds the mean probability of each phrase, verb and place on its own training pairs.
@@ -88,7 +89,7 @@ class WordHead(nn.Module):
     inverse: Tensor
     mutual: Tensor
     backwards: Tensor
-    heading: Tensor
+    directed: Tensor
     cells: Tensor
     possible: Tensor
     typical: Tensor
@@ -111,10 +112,9 @@ class WordHead(nn.Module):
         )
         self.manner = Manner(self.verbs, config.width, config.dropout)
         self.bias = nn.Parameter(torch.tensor([-4.0] * self.sizes[0] + [-2.0] * self.sizes[2]))
-        self.approach = nn.Parameter(torch.zeros(len(CLOSING)))
+        self.directions = nn.Parameter(torch.zeros(COURSE_FEATURES, len(places)))
         self.register_buffer("typical", torch.ones(sum(self.sizes)))
 
-        backwards = torch.tensor([self.places.index(REVERSED.get(place, place)) for place in self.places])
         cells = torch.zeros(self.sizes)
         for cell, phrase in zip(cells, phrases, strict=False):
             if phrase.place:
@@ -123,8 +123,8 @@ class WordHead(nn.Module):
         for name, values in {
             "inverse": torch.tensor([self.places.index(INVERSES.get(place, place)) for place in self.places]),
             "mutual": torch.tensor([place in INVERSES for place in self.places]),
-            "backwards": backwards,
-            "heading": 3.0 * (torch.arange(len(places)) - backwards).sign(),
+            "backwards": torch.tensor([self.places.index(REVERSED.get(place, place)) for place in self.places]),
+            "directed": torch.tensor([place in DIRECTIONS for place in self.places]),
             "cells": cells,
             "possible": (~torch.tensor(still) | cells.any(dim=0)).float(),
         }.items():
@@ -137,7 +137,8 @@ class WordHead(nn.Module):
     def terms(self, pairs: Encoded) -> Terms:
         logits = pairs.similarity(self.texts()) / self.config.class_temperature + self.bias
         phrases, places = logits.split(self.sizes[::2], dim=-1)
-        places = (places + places[:, self.backwards]) / 2 + (pairs.closing @ self.approach)[:, None] * self.heading
+        ahead, back = 3 * (pairs.courses @ self.directions + self.bias[self.sizes[0] :]) + 2
+        places = ((ahead + back[:, self.backwards]) / 2).where(self.directed, places)
         places = ((places + places[pairs.reverse][:, self.inverse]) / 2).where(self.mutual, places)
         return Terms(phrases, places, *self.manner(*pairs.actors))
 
@@ -159,10 +160,15 @@ class WordHead(nn.Module):
         )
         # An unknown action is likened to the known actions alone.
         others = self.cells.flatten(1).any(dim=1) & ~placed[:, None]
-        weights, trust = [], []
-        for terms, names, lexicon, barred in zip(wanted, self.names, self.lexicons, (others, None, None), strict=True):
-            weights.append(lexicon.weights(words.embed(terms).to(self.bias), barred=barred))
-            trust.append(self.bias.new_tensor([1 if term in names else self.config.unknown_word for term in terms]))
+        weights = [
+            lexicon.weights(words.embed(terms).to(self.bias), barred=barred)
+            for terms, lexicon, barred in zip(wanted, self.lexicons, (others, None, None), strict=True)
+        ]
+        factors = (self.config.unknown_action, *[self.config.unknown_word] * 2)
+        trust = [
+            self.bias.new_tensor([1 if term in names else factor for term in terms])
+            for terms, names, factor in zip(wanted, self.names, factors, strict=True)
+        ]
         chances = self.chances(pairs)
         whole, verb, place = (c @ w.T * t for c, w, t in zip(chances, weights, trust, strict=True))
         true_action, true_verb, true_place = (
