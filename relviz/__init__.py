@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from relviz.analysis import Analysis
 from relviz.errors import RelvizError
+from relviz.language.lists import name_list, predicate_list
 from relviz.scene import DEFAULT_MIN_SCORE, Relation, SceneGraph, Track
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def detect(
     top: int | None = None,
 ) -> SceneGraph:
     """The scene graph of a path, a PIL image or an RGB array, from the default models, which are loaded once."""
+    predicates, objects = predicate_list(predicates), name_list(objects)
     detector = _default()
     return detector.score(detector.analyze(source, objects=objects), predicates, min_score=min_score, top=top)
 

@@ -17,7 +17,7 @@ from relviz.analysis import Progress
 from relviz.cluster import map_with_model
 from relviz.errors import RelvizError
 from relviz.files import WEIGHTS
-from relviz.media import Video, media_files, open_media
+from relviz.media import check_media, media_files
 from relviz.outputs import Output, assign
 from relviz.scene import SceneGraph
 from relviz.views.exports import export, suffix
@@ -104,8 +104,7 @@ def _detect_file(
     try:
         if source.is_dir():
             raise RelvizError(f"{source.name} holds no photos or videos.")
-        if isinstance(opened := open_media(source), Video):  # A bad file need not wait for the models.
-            opened.times_between(**span)
+        check_media(source, **span)
     except RelvizError as error:
         return json.dumps({"error": str(error)})
     detector = model() if fresh else None
@@ -130,6 +129,8 @@ def _detect_file(
             output.record(stamp, done)
     except RelvizError as error:
         return json.dumps({"error": str(error)})
+    except OSError as error:
+        return json.dumps({"error": f"{source.name} could not be finished: {error.strerror or error}."})
     except Exception as error:  # One file must not end a night's work.
         return json.dumps({"error": f"{source.name} failed ({type(error).__name__}: {error})."})
     return json.dumps({"notes": scene.notes})

@@ -20,6 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from relviz.errors import RelvizError
 from relviz.files import replacing
 from relviz.scene_schema import FORMAT, VERSION, validate
+from relviz.tables import parse_json
 
 Array = NDArray[Any]
 
@@ -209,7 +210,12 @@ class SceneGraph:
     @classmethod
     def from_json(cls, text: str | bytes, name: str = "The JSON") -> SceneGraph:
         """Read the saved format; `name` is what an error calls the text."""
-        record = validate(text, name)
+        return cls.from_dict(parse_json(text, name), name)
+
+    @classmethod
+    def from_dict(cls, data: Any, name: str = "The dictionary") -> SceneGraph:
+        """The reverse of `to_dict`. Relations that were edited out of order are put best first again."""
+        record = validate(data, name)
         return cls(
             media=Media(**vars(record.media)),
             objects=tuple(
@@ -218,7 +224,7 @@ class SceneGraph:
             ),
             relations=tuple(
                 Relation(**{**vars(item), "facts": tuple(Fact(**vars(fact)) for fact in item.facts)})
-                for item in record.relations
+                for item in sorted(record.relations, key=lambda item: -item.score)
             ),
             predicates=record.predicates,
             notes=record.notes,

@@ -1,8 +1,7 @@
 """What a saved scene graph must look like."""
 
-import json
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -94,12 +93,8 @@ class SceneRecord(_Record):
         return self
 
 
-def validate(text: str | bytes, name: str) -> SceneRecord:
-    """Parse a saved scene graph, or say in a sentence about `name` why it is none."""
-    try:
-        data = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise RelvizError(f"{name} is not valid JSON ({error}).") from error
+def validate(data: Any, name: str) -> SceneRecord:
+    """Check parsed JSON, or say in a sentence about `name` why it is no scene graph."""
     if isinstance(data, dict) and isinstance(data.get("version"), int) and data["version"] > VERSION:
         raise RelvizError(f"{name} has format version {data['version']}, which needs a newer relviz.")
     try:

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from relviz.errors import RelvizError
 from relviz.limits import MAX_TEXT_BYTES
@@ -11,12 +13,12 @@ from relviz.limits import MAX_TEXT_BYTES
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
-def read_text(path: str | Path) -> str:
+def read_text(path: str | Path, largest: int = MAX_TEXT_BYTES) -> str:
     """The text of a UTF-8 file, with or without the mark that Windows puts first."""
     path = Path(path)
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise RelvizError(f"{path.name} is larger than the limit of {MAX_TEXT_BYTES // 2**20} MB for text files.")
+        if path.stat().st_size > largest:
+            raise RelvizError(f"{path.name} is over the limit of {largest // 10**6:,} MB.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise RelvizError(f"{path.name} cannot be read: {error.strerror}.") from error
@@ -26,15 +28,23 @@ def read_text(path: str | Path) -> str:
         ) from error
 
 
-def read_table(path: str | Path) -> list[list[str]]:
+def read_table(path: str | Path, largest: int = MAX_TEXT_BYTES) -> list[list[str]]:
     """The rows of a file parted by commas, semicolons or tabs: cells stripped, empty rows and `sep=` left out."""
-    text = read_text(path)
+    text = read_text(path, largest)
     try:
         # The right delimiter is the one that parts the most of the first rows.
         delimiter = max("\t;,", key=lambda mark: sum(len(row) > 1 for row in _rows(text[:20_000], mark)[:50]))
         return _rows(text, delimiter)
     except csv.Error as error:
         raise RelvizError(f"{Path(path).name} is not a table ({error}).") from error
+
+
+def parse_json(text: str | bytes, name: str) -> Any:
+    """The value in `text`, which an error calls `name`."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise RelvizError(f"{name} is not valid JSON ({error}).") from error
 
 
 def write_csv(rows: Iterable[Iterable[object]]) -> str:

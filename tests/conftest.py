@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 import relviz
+from tests.browser import chromium
 
 settings.register_profile("relviz", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("relviz")
@@ -23,6 +24,12 @@ def data():
 def detector():
     """The shipped models, loaded once."""
     return relviz.load(device="cpu")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(autouse=True)

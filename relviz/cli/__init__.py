@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -18,7 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         import_module(f"relviz.cli.{name}").register(commands)
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+        sys.stdout.reconfigure(errors="replace")  # A console that lacks a name's script must not end the run.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that uploads and unfinished files are deleted.
     try:
         return args.run(args)
     except (RelvizError, OSError) as error:

@@ -1,7 +1,6 @@
 """`relviz app`: the web app."""
 
 import os
-import signal
 import time
 from argparse import Namespace
 from pathlib import Path
@@ -33,7 +32,6 @@ def run(args: Namespace) -> int:
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-    from relviz.language.lists import split_list
     from relviz.media import media_files
     from relviz.study.web import owner_notice
     from relviz.ui.engine import Engine
@@ -42,8 +40,8 @@ def run(args: Namespace) -> int:
     examples = media_files(args.examples)
     if not examples:
         raise RelvizError(f"{args.examples} is not a folder with photos or videos in it.")
-    offered = [*shipped_checkpoints(), "clip", *args.offer, *split_list(os.environ.get("RELVIZ_CHECKPOINTS"))]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that uploads are deleted then too.
+    named = filter(None, map(str.strip, os.environ.get("RELVIZ_CHECKPOINTS", "").split(",")))
+    offered = [*shipped_checkpoints(), "clip", *args.offer, *named]
     with serving(Engine(lambda: load_detector(args), offered), examples, args.host, args.port) as url:
         print(f"relviz is running at {url} (Ctrl+C stops it)\n{owner_notice(url)}", flush=True)
         while True:

@@ -1,6 +1,5 @@
 """`relviz detect`: a scene graph for each photo and video."""
 
-import io
 import re
 import sys
 from argparse import ArgumentTypeError, Namespace, _SubParsersAction
@@ -9,7 +8,10 @@ from typing import Any
 
 import relviz
 from relviz.cli.options import add_model_options, model_arguments
+from relviz.clock import seconds
 from relviz.errors import RelvizError
+from relviz.files import shipped_checkpoints
+from relviz.language.lists import name_list, predicate_list, read_list
 
 _EXPORTS = ("json", "csv", "graphml", "html", "overlay")
 
@@ -49,15 +51,14 @@ def run(args: Namespace) -> int:
     from tqdm import tqdm
 
     from relviz.batch import Settings, detect_files, plan
-    from relviz.language.lists import split_list
-    from relviz.tables import read_text
+    from relviz.perception.track_files import Coco, read_boxes
 
     if args.end is not None and args.end <= (args.start or 0):
         raise RelvizError("--end must come after --start.")
     settings = Settings(
         args.min_score,
-        _predicates(args),
-        split_list(args.objects),
+        predicate_list(read_list(args.predicates_file) if args.predicates_file else args.predicates),
+        name_list(args.objects),
         args.top,
         not args.no_knowledge,
         args.tracks and args.tracks.resolve(),
@@ -66,11 +67,9 @@ def run(args: Namespace) -> int:
         {key: _located(value) for key, value in model_arguments(args).items()},
     )
     outputs = plan(args.inputs, args.out, args.tracks)
-    if args.tracks and '"annotations"' not in read_text(args.tracks) and len(outputs) > 1:
+    if args.tracks and not isinstance(read_boxes(args.tracks), Coco) and len(outputs) > 1:
         raise RelvizError(f"{args.tracks.name} holds the boxes of one file, but there are {len(outputs)} inputs.")
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # A console that lacks a name's script must not end the run.
     failed = skipped = 0
     with tqdm(total=len(outputs), unit="file", disable=None, leave=False) as bar:
 
@@ -96,24 +95,8 @@ def run(args: Namespace) -> int:
     return int(failed > 0)
 
 
-def _predicates(args: Namespace) -> list[str]:
-    """The typed list, checked before any file is analysed."""
-    from relviz.language.lists import read_list, split_list
-    from relviz.language.phrases import check, parse
-    from relviz.limits import MAX_PREDICATES
-
-    predicates = read_list(args.predicates_file) if args.predicates_file else split_list(args.predicates)
-    if len(predicates) > MAX_PREDICATES:
-        raise RelvizError(f"{len(predicates)} predicates are more than the limit of {MAX_PREDICATES}.")
-    for predicate in predicates:
-        check(parse(predicate))
-    return predicates
-
-
 def _located(value: Any) -> Any:
     """An option's value with its paths made absolute, since Ray's workers run in other folders."""
-    from relviz.files import shipped_checkpoints
-
     if isinstance(value, list):
         return [_located(item) for item in value]
     named = value in (None, "cpu", "cuda", "mps", "clip", *shipped_checkpoints())
@@ -141,11 +124,11 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _seconds(text: str) -> float:
-    if not re.fullmatch(r"(\d+:){0,2}(\d+[.,]?\d*|[.,]\d+)s?", text):
-        raise ArgumentTypeError(f"{text!r} is not a time such as 12.5 or 1:30")
-    parts = text.removesuffix("s").replace(",", ".").split(":")
-    return sum(float(part) * 60**power for power, part in enumerate(reversed(parts)))
+def _seconds(text: str) -> float | None:
+    try:
+        return seconds(text)
+    except RelvizError as error:
+        raise ArgumentTypeError(str(error)) from error
 
 
 def _kinds(text: str) -> list[str]:

@@ -1,28 +1,13 @@
 """What the readers of labelled photos share."""
 
 from collections.abc import Iterable
-from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
-from relviz.errors import RelvizError, first_problem
 from relviz.scene import Media, Relation, SceneGraph, Track
 
-T = TypeVar("T")
 Region = tuple[str, tuple[float, float, float, float]]
 """A label and its `[x1, y1, x2, y2]` box."""
-
-
-def read_json(path: Path, shape: type[T]) -> T:
-    """The file's content, checked against `shape`."""
-    try:
-        return TypeAdapter(shape).validate_json(path.read_bytes())
-    except OSError as error:
-        raise RelvizError(f"{path} cannot be read: {error.strerror}.") from error
-    except ValidationError as error:
-        raise RelvizError(f"{path.name} is not in the data set's format ({first_problem(error)}).") from error
 
 
 def photo_scene(name: str, size: tuple[int, int] | None, triplets: Iterable[tuple[Region, str, Region]]) -> SceneGraph:

@@ -8,20 +8,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat
 from typing_extensions import TypedDict
 
-from relviz.errors import RelvizError, first_problem
+from relviz.datasets.annotations import ZIP_ERRORS, read_json
+from relviz.errors import RelvizError
 from relviz.scene import Media, Relation, SceneGraph, Track
-from relviz.tables import read_text
 
 FPS = 30
 _FOLDERS = {"train": ("train", "training"), "test": ("test", "validation")}
 _Frame = Annotated[int, Field(ge=0, le=10_000_000)]
-_Parsed = TypeVar("_Parsed")
 
 
 class _Box(TypedDict):
@@ -89,7 +88,7 @@ class Splits:
 
 
 def read_splits(path: Path) -> Splits:
-    return _parse(TypeAdapter(Splits), read_text(path), path.name)
+    return read_json(path, Splits)
 
 
 def read_videos(folder: Path, split: str) -> list[SceneGraph]:
@@ -103,14 +102,13 @@ def read_videos(folder: Path, split: str) -> list[SceneGraph]:
         files = sorted(_annotation_files(folder, ("annotations",)), key=lambda file: file.name)
     if not files:
         raise RelvizError(f"{folder} holds no annotations of the {split} split.")
-    adapter = TypeAdapter(_Annotation)
     once = {file.name: file for file in files}
-    return [_scene(_parse(adapter, file.read_text(encoding="utf-8-sig"), name), name) for name, file in once.items()]
+    return [_scene(read_json(file, _Annotation), name) for name, file in once.items()]
 
 
 def read_detected_tracks(path: Path) -> dict[str, tuple[Track, ...]]:
     """A detector's tracks by video id, from `{id: [{category, score, trajectory: {frame: box}}]}`."""
-    videos = _parse(TypeAdapter(dict[str, list[_Detected]]), read_text(path), path.name)
+    videos = read_json(path, dict[str, list[_Detected]])
     return {
         video: tuple(_track(index, item.category, item.score, item.trajectory) for index, item in enumerate(items))
         for video, items in videos.items()
@@ -129,19 +127,12 @@ def _annotation_files(folder: Path, parents: tuple[str, ...]) -> Iterator[Path |
     for path in folder.glob("*.zip"):
         try:
             archive = zipfile.ZipFile(path)
-        except zipfile.BadZipFile as error:
+        except ZIP_ERRORS as error:
             raise RelvizError(f"{path.name} is a broken zip file.") from error
         for name in archive.namelist():
             *folders, file = name.split("/")
             if file.endswith(".json") and set(folders).intersection(parents) and not file.startswith("."):
                 yield zipfile.Path(archive, name)
-
-
-def _parse(adapter: TypeAdapter[_Parsed], text: str, name: str) -> _Parsed:
-    try:
-        return adapter.validate_json(text)
-    except ValidationError as error:
-        raise RelvizError(f"{name} is not in VidVRD's format ({first_problem(error)}).") from error
 
 
 def _track(track_id: int, label: str, score: float, boxes: dict[int, Any]) -> Track:

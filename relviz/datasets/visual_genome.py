@@ -5,18 +5,20 @@ from pathlib import Path
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
-from relviz.datasets.photo_scenes import Region, photo_scene, read_json
+from relviz.datasets.annotations import read_json
+from relviz.datasets.photo_scenes import Region, photo_scene
 from relviz.scene import SceneGraph
+from relviz.scene_schema import Pixels
 
 _LABELS, _PREDICATES, _TRAINING_SHARE = 150, 50, 0.7
 
 
 class _Object(BaseModel):
     name: str = Field(validation_alias=AliasChoices("name", AliasPath("names", 0)))
-    x: float
-    y: float
-    w: float
-    h: float
+    x: Pixels
+    y: Pixels
+    w: Pixels
+    h: Pixels
 
     @property
     def region(self) -> Region:

@@ -4,14 +4,16 @@ from pathlib import Path
 
 from pydantic import BaseModel, NonNegativeInt
 
-from relviz.datasets.photo_scenes import Region, photo_scene, read_json
+from relviz.datasets.annotations import read_json
+from relviz.datasets.photo_scenes import Region, photo_scene
 from relviz.errors import RelvizError
 from relviz.scene import SceneGraph
+from relviz.scene_schema import Pixels
 
 
 class _Object(BaseModel):
     category: NonNegativeInt
-    bbox: tuple[float, float, float, float]
+    bbox: tuple[Pixels, Pixels, Pixels, Pixels]
 
 
 class _Triplet(BaseModel):

@@ -7,7 +7,7 @@ from pathlib import Path
 from relviz.errors import RelvizError
 from relviz.language.knowledge import USER, KnowledgeGraph
 from relviz.language.phrases import check, parse, plain
-from relviz.limits import MAX_FACTS, MAX_PHRASE_CHARACTERS
+from relviz.limits import MAX_FACTS, MAX_LIST_BYTES, MAX_PHRASE_CHARACTERS
 from relviz.scene import Fact
 from relviz.tables import read_table
 
@@ -17,6 +17,7 @@ _HEADINGS = (
     ("object",),
     ("count", "instances", "weight"),
 )
+_TITLE_ROWS = 50
 _COUNT = re.compile(r"\d{1,9}([.,]\d{1,2})?")
 
 
@@ -29,9 +30,9 @@ def load_graph(facts: Iterable[str | Path] = ()) -> KnowledgeGraph:
 
 def read_facts(path: str | Path) -> list[Fact]:
     """Rows of subject, predicate, object and, if wanted, a count. A header row may name them in any order."""
-    name, rows = Path(path).name, read_table(path)
+    name, rows = Path(path).name, read_table(path, MAX_LIST_BYTES)
     columns: list[int | None] = [0, 1, 2, 3]
-    for number, row in enumerate(rows):
+    for number, row in enumerate(rows[:_TITLE_ROWS]):
         cells = [plain(cell) for cell in row]
         found = [next((cells.index(word) for word in words if word in cells), None) for words in _HEADINGS]
         if found[:3].count(None) == 1:

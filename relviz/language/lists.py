@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from relviz.errors import RelvizError
-from relviz.limits import MAX_PHRASE_CHARACTERS
+from relviz.language.phrases import check, parse
+from relviz.limits import MAX_LIST_BYTES, MAX_OBJECT_NAMES, MAX_PHRASE_CHARACTERS, MAX_PREDICATES
 from relviz.tables import read_text
 
 _SEPARATORS = re.compile(r"[,;\t\r\n，；、\u2028]")
@@ -26,10 +27,28 @@ def split_list(typed: str | Iterable[str] | None) -> list[str]:
     return list(entries.values())
 
 
+def predicate_list(typed: str | Iterable[str] | None) -> list[str]:
+    """The entries, if they can be scored. This needs no model, so it goes before any costly work."""
+    return _checked(split_list(typed), MAX_PREDICATES, "predicates")
+
+
+def name_list(typed: str | Iterable[str] | None) -> list[str]:
+    """As `predicate_list`, for the names of objects."""
+    return _checked(split_list(typed), MAX_OBJECT_NAMES, "object names")
+
+
 def read_list(path: str | Path) -> list[str]:
     """The entries of a text file. Lines that start with # are comments."""
-    lines = read_text(path).splitlines()
+    lines = read_text(path, MAX_LIST_BYTES).splitlines()
     entries = split_list(line for line in lines if not line.lstrip(_WRAPPING).startswith("#"))
     if not entries:
         raise RelvizError(f"{Path(path).name} lists nothing.")
+    return entries
+
+
+def _checked(entries: list[str], limit: int, what: str) -> list[str]:
+    if len(entries) > limit:
+        raise RelvizError(f"{len(entries)} {what} are more than the limit of {limit}.")
+    for entry in entries:
+        check(parse(entry))
     return entries

@@ -1,8 +1,22 @@
 """Photos and videos in, H.264 out."""
 
-from relviz.media.opening import SUFFIXES, Source, media_files, open_media
+from relviz.media.opening import SUFFIXES, Source, check_media, media_files, open_media
 from relviz.media.photo import Photo
+from relviz.media.preview import Preview, make_preview
 from relviz.media.video import Frame, Video
 from relviz.media.writing import playable, write_video
 
-__all__ = ["SUFFIXES", "Frame", "Photo", "Source", "Video", "media_files", "open_media", "playable", "write_video"]
+__all__ = [
+    "SUFFIXES",
+    "Frame",
+    "Photo",
+    "Preview",
+    "Source",
+    "Video",
+    "check_media",
+    "make_preview",
+    "media_files",
+    "open_media",
+    "playable",
+    "write_video",
+]

@@ -10,7 +10,7 @@ from relviz.errors import RelvizError
 from relviz.limits import MAX_FILE_BYTES
 from relviz.media.photo import Photo, photo_from_array, photo_from_image, read_photo
 from relviz.media.video import Video
-from relviz.scene import Array
+from relviz.scene import Array, Media
 
 Source = str | os.PathLike[str] | Image.Image | Array
 
@@ -43,6 +43,14 @@ def open_media(source: Source) -> Photo | Video:
     except OSError as error:
         raise RelvizError(f"{name} cannot be read: {error.strerror}.") from error
     return photo or Video(path, name)
+
+
+def check_media(path: Path, start: float | None = None, end: float | None = None) -> Media:
+    """Refuse a bad file, or an empty or overlong part of a video, before it waits for the models or in a queue."""
+    opened = open_media(path)
+    if isinstance(opened, Video):
+        opened.times_between(start, end)
+    return opened.media
 
 
 def media_files(folder: Path) -> list[Path]:

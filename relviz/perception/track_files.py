@@ -1,6 +1,5 @@
 """The user's own boxes: a relviz scene graph, a MOT table or COCO JSON."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
@@ -16,7 +15,7 @@ from relviz.limits import MAX_PHRASE_CHARACTERS
 from relviz.media import Photo, Video
 from relviz.scene import Array, Media, SceneGraph, Track
 from relviz.scene_schema import Pixels
-from relviz.tables import read_table, read_text
+from relviz.tables import parse_json, read_table, read_text
 
 # MOT's columns in their order, with the headings that people give them.
 _COLUMNS = {
@@ -45,21 +44,64 @@ class _Box(NamedTuple):
     sides: tuple[float, ...]
 
 
+class _Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class _Image(_Record):
+    id: int | str
+    file_name: str = ""
+    frame: int | None = Field(None, ge=0, validation_alias=AliasChoices("frame_id", "frame_index"))
+    video_id: int | str | None = None
+
+
+class _Annotation(_Record):
+    image_id: int | str
+    category_id: int | str
+    bbox: tuple[Pixels, Pixels, Pixels, Pixels]
+    score: float = 1.0
+    track_id: int | str | None = Field(None, validation_alias=AliasChoices("track_id", "instance_id"))
+    attributes: dict[str, Any] = {}
+
+
+class _Named(_Record):
+    id: int | str
+    name: Annotated[str, Field(min_length=1, validation_alias=AliasChoices("name", "file_name"))]
+
+
+class Coco(_Record):
+    """The one kind of file that can hold the boxes of many photos and videos."""
+
+    images: list[_Image]
+    annotations: list[_Annotation]
+    categories: list[_Named] = []
+    videos: list[_Named] = []
+
+
+def read_boxes(path: Path) -> SceneGraph | Coco | list[_Box]:
+    """What a file holds, as far as that can be checked without its media."""
+    text = read_text(path)
+    if not text.lstrip().startswith(("{", "[")):
+        return _mot(path)
+    data = parse_json(text, path.name)
+    if isinstance(data, list):
+        raise RelvizError(f"{path.name} is a bare list: COCO JSON needs its images, annotations and categories.")
+    if "annotations" not in data:
+        return SceneGraph.from_dict(data, path.name)
+    try:
+        return Coco.model_validate(data)
+    except ValidationError as error:
+        raise RelvizError(f"{path.name} is not COCO JSON ({first_problem(error)}).") from error
+
+
 def read_tracks(path: Path, opened: Photo | Video) -> list[Track]:
     """The tracks in a file, in the pixels and seconds of `opened`."""
-    text, media = read_text(path), opened.media
-    times = opened.times if isinstance(opened, Video) else np.zeros(1)
-    if not text.lstrip().startswith(("{", "[")):
-        tracks = _gather(_mot(path), times, path.name, media)
+    given, media = read_boxes(path), opened.media
+    if isinstance(given, SceneGraph):
+        tracks = _scene_tracks(given, path.name, media)
     else:
-        try:
-            data = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise RelvizError(f"{path.name} is not valid JSON ({error}).") from error
-        if isinstance(data, dict) and "annotations" not in data:
-            tracks = _scene_tracks(SceneGraph.from_json(text, path.name), path.name, media)
-        else:
-            tracks = _gather(_coco(data, path.name, media), times, path.name, media)
+        boxes = _coco(given, path.name, media) if isinstance(given, Coco) else given
+        tracks = _gather(boxes, opened.times if isinstance(opened, Video) else np.zeros(1), path.name, media)
     corner = np.array([media.width, media.height])
     if not any(((track.boxes[:, :2] < corner) & (track.boxes[:, 2:] > 1.001)).all(axis=1).any() for track in tracks):
         raise RelvizError(
@@ -118,7 +160,7 @@ def _mot(path: Path) -> list[_Box]:
     columns, headed = dict(enumerate(list(_COLUMNS)[:8])), False
     boxes: list[_Box] = []
     for row in rows:
-        headings = [_HEADINGS.get(re.sub("[^a-z0-9]", "", cell.lower())) for cell in row]
+        headings = [] if row[0].isdigit() else [_HEADINGS.get(re.sub("[^a-z0-9]", "", cell.lower())) for cell in row]
         if "frame" in headings and "id" in headings:
             # MOT ends with x, y and z in the world, so the first of each column counts.
             columns, headed = {headings.index(column): column for column in headings if column}, True
@@ -168,46 +210,8 @@ def _number(cell: str) -> float:
     return number / 100 if cell.endswith("%") else number
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-
-
-class _Image(_Record):
-    id: int | str
-    file_name: str = ""
-    frame: int | None = Field(None, ge=0, validation_alias=AliasChoices("frame_id", "frame_index"))
-    video_id: int | str | None = None
-
-
-class _Annotation(_Record):
-    image_id: int | str
-    category_id: int | str
-    bbox: tuple[Pixels, Pixels, Pixels, Pixels]
-    score: float = 1.0
-    track_id: int | str | None = Field(None, validation_alias=AliasChoices("track_id", "instance_id"))
-    attributes: dict[str, Any] = {}
-
-
-class _Named(_Record):
-    id: int | str
-    name: Annotated[str, Field(min_length=1, validation_alias=AliasChoices("name", "file_name"))]
-
-
-class _Coco(_Record):
-    images: list[_Image]
-    annotations: list[_Annotation]
-    categories: list[_Named] = []
-    videos: list[_Named] = []
-
-
-def _coco(data: object, name: str, media: Media) -> list[_Box]:
+def _coco(coco: Coco, name: str, media: Media) -> list[_Box]:
     """A photo's entry is found by its name. A video's frames are the images, and its annotations need a track id."""
-    if isinstance(data, list):
-        raise RelvizError(f"{name} is a bare list: COCO JSON needs its images, annotations and categories.")
-    try:
-        coco = _Coco.model_validate(data)
-    except ValidationError as error:
-        raise RelvizError(f"{name} is not COCO JSON ({first_problem(error)}).") from error
     if media.kind == "image":
         frames = {_entry({image.id: image.file_name for image in coco.images}, name, media): 0}
     else:

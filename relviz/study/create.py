@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from relviz.errors import RelvizError
 from relviz.limits import MAX_STUDY_CLIPS
-from relviz.media import Photo, Video, media_files, open_media, playable
+from relviz.media import Photo, Video, make_preview, media_files, open_media
 from relviz.study.design import Clip, Design, Plan, check_enough, deal
 from relviz.study.items import Item, clip_items, in_one_voice
 from relviz.study.library import Library, Study
@@ -73,8 +73,7 @@ def create_study(
             if not found:
                 notes.append(f"Left out, as no system found a relation in it: {clip}.")
                 continue
-            file = secrets.token_hex(12) + (".mp4" if source.media.kind == "video" else ".jpg")
-            playable(paths[clip], home / MEDIA / file, progress=advance)
+            file = make_preview(paths[clip], home / MEDIA / secrets.token_hex(12), progress=advance).path.name
             for remark in {*source.notes, *(note for scene in scenes.values() for note in scene.notes)}:
                 remarks.setdefault(remark, []).append(clip)
             clips.append(Clip(clip, source.media.kind, file))

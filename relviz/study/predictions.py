@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from relviz.limits import MAX_PREDICTIONS_FILE_BYTES
 from relviz.media import SUFFIXES, Photo, Video
 from relviz.scene import Relation, SceneGraph, Track
 from relviz.scene_schema import FORMAT, Id, Pixels, Words
+from relviz.tables import parse_json, read_text
 
 _Trajectory = Annotated[list[tuple[Pixels, Pixels, Pixels, Pixels]], Field(min_length=1)]
 # Tools round a picture's sides and a clip's length in their own ways.
@@ -127,19 +127,11 @@ def _json_files(folder: Path) -> list[Path]:
 
 def _entries(file: Path, subfolder: PurePath) -> list[_Entry]:
     """What a JSON file holds. One of another kind holds nothing."""
-    try:
-        if file.stat().st_size > MAX_PREDICTIONS_FILE_BYTES:
-            raise RelvizError(f"{file.name} is over the limit of {MAX_PREDICTIONS_FILE_BYTES / 1e9:g} GB.")
-        text = file.read_bytes()
-        data = json.loads(text)
-    except OSError as error:
-        raise RelvizError(f"{file.name} cannot be read: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        raise RelvizError(f"{file.name} is not valid JSON ({error}).") from error
+    data = parse_json(read_text(file, MAX_PREDICTIONS_FILE_BYTES), file.name)
     if not isinstance(data, dict):
         return []
     if data.get("format") == FORMAT:
-        name = SceneGraph.from_json(text, file.name).media.name
+        name = SceneGraph.from_dict(data, file.name).media.name
         return [_Entry(file, subfolder / PureWindowsPath(name).name)]
     results = data.get("results")
     if not isinstance(results, dict):

@@ -35,8 +35,6 @@ REQUIRED = Rating._fields[:5]
 _TEXTS = ("item", "system", "annotator", "clip", "subject", "predicate", "object", "comment")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "can't tell"}
 _WHOLE = re.compile(r"([1-5])(?:[.,]0+)?")
-# What `write_csv` puts before text that looks like a formula. Some spreadsheets keep it, and some do not.
-_GUARD = re.compile(r"^'(?=\s*[=+\-@＝＋－＠])")
 
 
 def ratings_of(items: Iterable[Mapping[str, Any]]) -> list[Rating]:
@@ -104,7 +102,7 @@ def _rating(cells: Mapping[str, str], place: str) -> Rating:
     whole = _WHOLE.fullmatch(value.removeprefix("'"))
     if not whole and value not in _MISSING:
         raise RelvizError(f"{place} has the rating “{value[:30]}”, not a whole number from {SCALE[0]} to {SCALE[-1]}.")
-    texts: dict[str, Any] = {column: _GUARD.sub("", cells.get(column, "")) for column in _TEXTS}
+    texts: dict[str, Any] = {column: cells.get(column, "") for column in _TEXTS}
     texts |= {column: " ".join(text.split()) for column, text in texts.items() if column != "comment"}
     return Rating(criterion=criterion, rating=int(whole[1]) if whole else None, **texts)
 

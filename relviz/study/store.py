@@ -80,7 +80,7 @@ class Store:
     @staticmethod
     def write(folder: Path, design: Design) -> None:
         """Make the database of a new study."""
-        with closing(sqlite3.connect(folder / DATABASE)) as database, database:
+        with _connection(folder, "rwc") as database:
             database.executescript(_SCHEMA)
             database.execute("INSERT INTO settings VALUES (?)", [json.dumps(design.settings)])
             database.executemany("INSERT INTO clips VALUES (?, ?, ?)", design.clips)
@@ -97,7 +97,7 @@ class Store:
 
     def save(self, answers: Iterable[Answer]) -> None:
         """Commit answers. They are on the disk when this returns, and saving one twice changes nothing."""
-        with self._writing, self._connection() as database:
+        with self._writing, _connection(self.folder) as database:
             database.executemany(
                 """INSERT INTO answers VALUES (:rater, :position, :ratings, :comment, :saved_at)
                 ON CONFLICT (rater, position) DO UPDATE SET ratings = :ratings, comment = :comment, saved_at = :saved_at
@@ -153,24 +153,25 @@ class Store:
 
     def snapshot(self) -> bytes:
         """The whole database file, as it is between two transactions."""
-        with self._connection() as database:
+        with _connection(self.folder) as database:
             return database.serialize()
 
     def _rows(self, query: str, *values: Any) -> list[dict[str, Any]]:
-        with self._connection() as database:
+        with _connection(self.folder) as database:
             return [dict(row) for row in database.execute(query, values)]
 
-    @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
-        """One transaction. The rollback journal is kept, since WAL is unsafe in a home folder on a network."""
-        address = f"{(self.folder / DATABASE).resolve().as_uri()}?mode=rw"
-        try:
-            with closing(sqlite3.connect(address, timeout=20, uri=True)) as database, database:
-                database.row_factory = sqlite3.Row
-                database.executescript("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON")
-                yield database
-        except sqlite3.Error as error:
-            raise StorageError(f"The study's database cannot be used ({error}).") from error
+
+@contextmanager
+def _connection(folder: Path, mode: str = "rw") -> Iterator[sqlite3.Connection]:
+    """One transaction. The rollback journal is kept, since WAL is unsafe in a home folder on a network."""
+    address = f"{(folder / DATABASE).resolve().as_uri()}?mode={mode}"
+    try:
+        with closing(sqlite3.connect(address, timeout=20, uri=True)) as database, database:
+            database.row_factory = sqlite3.Row
+            database.executescript("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON")
+            yield database
+    except sqlite3.Error as error:
+        raise StorageError(f"The study's database cannot be used ({error}).") from error
 
 
 def _decoded(row: dict[str, Any], *columns: str) -> dict[str, Any]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from relviz.errors import RelvizError
+from relviz.language.lists import name_list, predicate_list
 from relviz.limits import MAX_STUDY_SYSTEMS
 from relviz.media import Photo, Video
 from relviz.scene import SceneGraph
@@ -38,7 +40,7 @@ def named(systems: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 class Systems:
-    """Runs every system on a clip. The models share one analysis, and load only if there is one among them.
+    """Runs every system on a clip. The models share one analysis, and load when the first clip needs them.
 
     A source is "relviz", a checkpoint's name, folder or repository, or a file or folder of predictions.
     """
@@ -49,10 +51,17 @@ class Systems:
         self.names, self._plan = list(sources), plan
         paths = {name: Path(source).expanduser() for name, source in sources.items() if _is_predictions(source)}
         self._files = {name: Predictions(path, clips) for name, path in paths.items()}
-        self._models = {
-            name: get_detector() if source == OUR_MODEL else get_detector().with_checkpoint(source)
-            for name, source in sources.items()
-            if name not in paths
+        self._checkpoints = {name: source for name, source in sources.items() if name not in paths}
+        self._get_detector = get_detector
+        if self._checkpoints:  # Refused now, and not after the first clip's analysis.
+            predicate_list([*plan.predicates, *plan.novel])
+            name_list(plan.objects)
+
+    @cached_property
+    def _models(self) -> dict[str, Detector]:
+        return {
+            name: self._get_detector() if source == OUR_MODEL else self._get_detector().with_checkpoint(source)
+            for name, source in self._checkpoints.items()
         }
 
     def lacking(self, clip: str) -> list[str]:

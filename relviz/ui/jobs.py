@@ -1,7 +1,5 @@
 """What a page can ask of the server for its visit. Each job redoes only what its question changes."""
 
-import re
-import tempfile
 import uuid
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +8,20 @@ from typing import Any
 from pydantic import BaseModel
 
 from relviz.analysis import Analysis, Progress
+from relviz.clock import seconds
 from relviz.errors import RelvizError
-from relviz.language.lists import split_list
-from relviz.media import open_media
+from relviz.language.lists import name_list, predicate_list, split_list
+from relviz.media import check_media, make_preview, open_media
+from relviz.perception.track_files import read_boxes
 from relviz.scene import Media, SceneGraph
 from relviz.ui.engine import DEFAULT_CHECKPOINT, Engine
 from relviz.ui.visits import Expired, Visit
 from relviz.views import explorer, exports
 from relviz.views.thumbnails import crop_thumbnails
+
+
+class MediaWanted(RelvizError):
+    """A good file of boxes came before its media."""
 
 
 class Question(BaseModel):
@@ -48,13 +52,16 @@ def answer(engine: Engine, visit: Visit, question: Question) -> dict[str, Any]:
     progress = visit.progress(question.job)
     with visit.lock:
         progress("Opening", 0.0)
-        saved = _saved_scene(visit)
-        if saved and (visit.source is None or (question.reopen and saved.relations)):
-            return _reopen(engine, visit, saved, question, progress)
+        if visit.attachment and (visit.source is None or question.reopen):
+            given = read_boxes(visit.attachment)
+            if isinstance(given, SceneGraph) and (visit.source is None or given.relations):
+                return _reopen(engine, visit, given, question, progress)
+            if visit.source is None:
+                raise MediaWanted(f"Now drop in the photo or video that {visit.attachment.name} has the boxes of.")
 
-        predicates = split_list(question.predicates)
+        predicates = predicate_list(question.predicates)
         analysis = _analysis(engine, visit, question, progress)
-        edits = question.edits if visit.scene or saved else {}  # A new analysis numbers its objects afresh.
+        edits = question.edits if visit.scene or visit.attachment else {}  # The detector numbers objects afresh.
         for track_id, label in edits.items():
             names = split_list(label)
             analysis = analysis.renamed(track_id, " ".join(names)) if names else analysis.without(track_id)
@@ -74,11 +81,8 @@ def prepare(engine: Engine, visit: Visit, download: Download) -> Path:
             raise Expired
         progress("Preparing the download", 0.0)
         scene = visit.scene.filtered(download.min_score, download.top, download.objects or None)
-        if download.kind not in exports.KINDS:
-            raise RelvizError(f"There is no export called {download.kind!r}.")
-        path = (
-            visit.folder / "downloads" / (safe_name(Path(scene.media.name).stem) + exports.suffix(scene, download.kind))
-        )
+        name = safe_name(Path(scene.media.name).stem + exports.suffix(scene, download.kind))
+        path = visit.folder / "downloads" / name
         start, end = visit.trim
         if download.kind in ("overlay", "html"):
             with engine.turn(progress):
@@ -88,33 +92,10 @@ def prepare(engine: Engine, visit: Visit, download: Download) -> Path:
         return path
 
 
-def seconds(typed: str | None) -> float | None:
-    """A time typed as "90", "1,5 s", "1:30" or "1:02:03.5", or None for nothing."""
-    text = (typed or "").strip()
-    if not text:
-        return None
-    match = re.fullmatch(r"((?:\d{1,6}:){0,2}(?:\d{1,6}|\d{0,6}[.,]\d+)) ?s?", text)
-    if not match:
-        raise RelvizError(f"“{text[:40]}” is not a time: type seconds, such as 90, or minutes and seconds, as 1:30.")
-    return sum(float(part) * 60**power for power, part in enumerate(match[1].replace(",", ".").split(":")[::-1]))
-
-
 def safe_name(name: str) -> str:
     """`name` as one step of a path, short enough for any file system."""
     name = "".join("_" if letter in "/\\:" or letter < " " else letter for letter in name)
     return name.encode(errors="replace")[-200:].decode(errors="ignore").strip(". ") or "upload"
-
-
-def _saved_scene(visit: Visit) -> SceneGraph | None:
-    """The attachment, if it is a scene graph. Anything else is boxes, which the pipeline reads."""
-    if visit.attachment is None or visit.attachment.suffix.lower() != ".json":
-        return None
-    try:
-        return SceneGraph.load(visit.attachment)
-    except RelvizError:
-        if visit.source is None:
-            raise
-        return None
 
 
 def _reopen(engine: Engine, visit: Visit, saved: SceneGraph, question: Question, progress: Progress) -> dict[str, Any]:
@@ -141,15 +122,14 @@ def _same(saved: Media, given: Media) -> bool:
 
 def _analysis(engine: Engine, visit: Visit, question: Question, progress: Progress) -> Analysis:
     """The visit's analysis. It is made again only for other object names or another trim, which voids the scene."""
-    source = visit.source or visit.attachment
+    source = visit.source
     if source is None:
         raise Expired
-    objects = split_list(question.objects) or visit.example_names
+    objects = name_list(question.objects) or visit.example_names
     trim = (seconds(question.start), seconds(question.end))
     if visit.analysis and visit.analysed_with == (objects, trim):
         return visit.analysis
-    # A file that is no media is refused here, before it waits for the models or in the queue.
-    span = trim if open_media(source).media.kind == "video" else (None, None)
+    span = trim if check_media(source, *trim).kind == "video" else (None, None)
     with engine.turn(progress):
         analysis = engine.analyze(
             source, progress, objects=objects, tracks=visit.attachment, start=span[0], end=span[1]
@@ -166,12 +146,10 @@ def _make_clip(visit: Visit, source: Path, trim: tuple[float | None, float | Non
     if visit.clip and visit.trim == trim:
         return
     progress("Preparing the player", 0.0)
-    with tempfile.TemporaryDirectory(dir=visit.folder) as scratch:
-        clip = explorer.make_clip(source, Path(scratch), *trim, progress)
-        path = clip.path.rename(visit.folder / f"{uuid.uuid4().hex}{clip.path.suffix}")
+    clip = make_preview(source, visit.folder / uuid.uuid4().hex, *trim, progress)
     if visit.clip:
         visit.clip.path.unlink()
-    visit.clip, visit.trim = clip._replace(path=path), trim
+    visit.clip, visit.trim = clip, trim
 
 
 def _clip(visit: Visit) -> dict[str, Any] | None:

@@ -7,8 +7,9 @@ from typing import Any
 import gradio as gr
 
 from relviz import DEFAULT_MIN_SCORE
-from relviz.language.lists import split_list
-from relviz.ui import jobs
+from relviz.language.lists import name_list, predicate_list
+from relviz.media import check_media
+from relviz.ui import fence, jobs
 from relviz.ui.engine import DEFAULT_CHECKPOINT, Engine, sentence
 from relviz.ui.visits import Visits
 
@@ -38,7 +39,7 @@ def build(engine: Engine, visits: Visits) -> gr.Blocks:
         except gr.Error as error:  # ZeroGPU's, about the visitor's quota.
             outcome = {"error": error.message}
         except Exception as error:
-            outcome = {"error": sentence(error)}
+            outcome = {"error": sentence(error), "waiting": isinstance(error, jobs.MediaWanted)}
         state = {"job": question.job, "expired": visit is None, "blank": visit is None or visit.scene is None}
         return json.dumps({**state, **outcome}, separators=(",", ":"))
 
@@ -80,6 +81,8 @@ def build(engine: Engine, visits: Visits) -> gr.Blocks:
         answered.success(None, outcome, js="(outcome) => { relviz.page.answer(JSON.parse(outcome)) }")
         answered.failure(None, js="() => { relviz.page.lose() }")
         _add_endpoint(engine)
+    for block in page.blocks.values():
+        fence.uploads_only(block)
     return page.queue(default_concurrency_limit=None, api_open=False, max_size=64)
 
 
@@ -98,9 +101,10 @@ def _add_endpoint(engine: Engine) -> None:
         if not file:
             raise gr.Error("Give a photo or a video.", print_exception=False)
         try:
-            wanted = split_list(predicates)
+            wanted, names = predicate_list(predicates), name_list(objects)
+            check_media(Path(file), start, end)
             with engine.turn():
-                analysis = engine.analyze(Path(file), objects=split_list(objects), start=start, end=end)
+                analysis = engine.analyze(Path(file), objects=names, start=start, end=end)
             return engine.score(analysis, wanted, checkpoint, min_score=min_score, top=top).to_dict()
         except gr.Error:
             raise

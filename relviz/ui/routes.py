@@ -162,18 +162,6 @@ def routes(engine: Engine, visits: Visits, examples: Sequence[Path]) -> APIRoute
     return router
 
 
-def closed_routes() -> APIRouter:
-    """Gradio hands an upload to anyone who names its path. The app has no use for that, so these go in front."""
-    router = APIRouter(prefix="/gradio_api", include_in_schema=False)
-
-    @router.api_route("/file={path:path}", methods=["GET", "HEAD"])
-    @router.get("/file/{path:path}")
-    def refuse() -> None:
-        raise HTTPException(403)
-
-    return router
-
-
 def _read(path: Path) -> str:
     return path.read_text(encoding="utf-8")
 

@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from starlette.middleware import Middleware
+
 from relviz.errors import RelvizError
 from relviz.limits import MAX_FILE_BYTES
 from relviz.study import web as study
-from relviz.ui import page, routes
+from relviz.ui import fence, page, routes
 from relviz.ui.engine import Engine
 from relviz.ui.visits import Visits
 
@@ -28,13 +30,18 @@ def serving(
     with tempfile.TemporaryDirectory(prefix="relviz-", ignore_cleanup_errors=True) as scratch:
         os.environ["GRADIO_TEMP_DIR"] = str(Path(scratch) / "api")
         visits = Visits(Path(scratch) / "visits")
-        routers = (routes.routes(engine, visits, examples), routes.closed_routes(), study.routes(engine.detector))
+        routers = (routes.routes(engine, visits, examples), study.routes(engine.detector))
         blocks = page.build(engine, visits)
         try:
             _, url, _ = blocks.launch(
                 server_name=host,
                 server_port=port,
-                app_kwargs={"routes": [route for router in routers for route in router.routes]},
+                app_kwargs={
+                    "routes": [route for router in routers for route in router.routes],
+                    "middleware": [Middleware(fence.needed_routes_only)],
+                },
+                # Gradio would keep the last answer of 10,000 past visitors. Ours are in `visits`.
+                state_session_capacity=1,
                 theme=page.THEME,
                 favicon_path=routes.LOGO,
                 footer_links=["api"],

@@ -11,8 +11,8 @@ from pathlib import Path
 from relviz.analysis import Analysis, Progress
 from relviz.errors import RelvizError
 from relviz.limits import MAX_IDLE_SECONDS, MAX_VISITS
+from relviz.media import Preview
 from relviz.scene import SceneGraph
-from relviz.views.explorer import Clip
 
 
 class Expired(RelvizError):
@@ -32,7 +32,7 @@ class Visit:
     source: Path | None = None
     attachment: Path | None = None
     example_names: list[str] = field(default_factory=list)
-    clip: Clip | None = None
+    clip: Preview | None = None
     trim: tuple[float | None, float | None] = (None, None)
     analysis: Analysis | None = None
     analysed_with: object = None

@@ -10,15 +10,11 @@ from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import plotly.graph_objects as go
-from PIL import Image
 
-from relviz.analysis import Progress
 from relviz.limits import MAX_EXPLORED_RELATIONS
-from relviz.media import Photo, open_media, playable
-from relviz.media.pictures import resized, working_size
 from relviz.scene import SceneGraph
 from relviz.views import style
 from relviz.views.graph import network
@@ -41,36 +37,6 @@ _SCRIPTS = (
 STYLESHEET = _STATIC / "explorer.css"
 VIS = Path(str(files("pyvis") / "lib" / "vis-9.1.2" / "vis-network.min.js"))
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
-
-
-class Clip(NamedTuple):
-    """A copy of the media that any browser shows, and the scene's seconds at which it starts and ends."""
-
-    path: Path
-    media_type: str
-    start: float
-    end: float
-
-    def at(self, url: str) -> dict[str, Any]:
-        """The `clip` of a view, for a browser that finds the copy at `url`."""
-        return {"url": url, "start": self.start, "end": self.end}
-
-
-def make_clip(
-    source: str | Path,
-    folder: Path,
-    start: float | None = None,
-    end: float | None = None,
-    progress: Progress | None = None,
-) -> Clip:
-    media = open_media(source)
-    if isinstance(media, Photo):
-        pixels = resized(media.pixels, working_size(media.media.width, media.media.height))
-        Image.fromarray(pixels).save(folder / "clip.jpg", quality=90)
-        return Clip(folder / "clip.jpg", "image/jpeg", 0.0, 0.0)
-    playable(source, folder / "clip.mp4", start, end, progress)
-    first = float(media.times_between(start, end)[0])
-    return Clip(folder / "clip.mp4", "video/mp4", first, min(end or media.media.duration, media.media.duration))
 
 
 @cache

@@ -8,6 +8,7 @@ from typing import Any
 
 from relviz.errors import RelvizError
 from relviz.limits import MAX_REPORT_MEDIA_BYTES
+from relviz.media import make_preview
 from relviz.scene import SceneGraph
 from relviz.views import explorer, heatmap
 from relviz.views.thumbnails import crop_thumbnails
@@ -74,7 +75,7 @@ def _page(
 
 def _embedded(source: str | Path, start: float | None, end: float | None) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
-        clip = explorer.make_clip(source, Path(folder), start, end)
+        clip = make_preview(source, Path(folder, "clip"), start, end)
         if clip.path.stat().st_size > MAX_REPORT_MEDIA_BYTES:
             raise RelvizError(f"A report holds at most {MAX_REPORT_MEDIA_BYTES // 10**6} MB of video: trim the clip.")
         return clip.at(explorer.data_url(clip.media_type, clip.path.read_bytes()))

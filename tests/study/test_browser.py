@@ -3,21 +3,14 @@
 import json
 from itertools import product
 
-import pytest
 from playwright.sync_api import expect
 
 from relviz.study.ratings import read_csv
 from relviz.study.report import report
-from tests.browser import PHONE, chromium, visitor
+from tests.browser import PHONE, visitor
 from tests.study.support import MARKUP, SECRET, listener, server
 
 SCRIPT = {"riding": 5, "grooming": 4, "feeding": 3, "walking past": 2, "next to": 1, "=1+1": 1}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 def shown(page, position):

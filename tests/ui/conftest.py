@@ -1,13 +1,17 @@
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
 import gradio.utils
+import httpx
 import pytest
+from playwright.sync_api import expect
 
 from relviz.files import ASSETS
 from relviz.media import media_files
 from relviz.ui.engine import Engine
 from relviz.ui.server import serving
+from tests.browser import visitor
 from tests.scenes import real_clip
 
 
@@ -34,3 +38,23 @@ def app(detector, tmp_path_factory):
 @pytest.fixture(scope="package")
 def clip(tmp_path_factory):
     return real_clip(tmp_path_factory.mktemp("clip") / "my café clip.mp4")
+
+
+@pytest.fixture
+def web(app):
+    with httpx.Client(base_url=app.url, trust_env=False, timeout=120) as web:
+        yield web
+
+
+@pytest.fixture
+def visit(app, browser):
+    app.analysed.clear()
+
+    @contextmanager
+    def opened(**options):
+        with visitor(browser, **options) as page:
+            page.goto(app.url)
+            expect(page.locator(".rv-device")).to_have_text("Running on CPU")
+            yield page
+
+    return opened

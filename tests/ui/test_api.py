@@ -3,7 +3,6 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
@@ -17,12 +16,6 @@ PHOTO = ASSETS / "two_dogs.jpg"
 @pytest.fixture(scope="module")
 def client(app):
     return Client(app.url, verbose=False, analytics_enabled=False)
-
-
-@pytest.fixture
-def web(app):
-    with httpx.Client(base_url=app.url, trust_env=False) as web:
-        yield web
 
 
 def open_visit(web):
@@ -67,6 +60,11 @@ def test_no_upload_is_handed_out_by_its_path(app, web, tmp_path):
     for path in (through_gradio, through_page, PHOTO):
         assert web.get(f"/gradio_api/file={path}").status_code == 403
         assert web.get(f"/gradio_api/file/{path}").status_code == 403
+
+
+@pytest.mark.parametrize("route", ["process_recording", "deep_link", "proxy=x", "component_server", "stream/x"])
+def test_gradios_other_routes_are_closed(web, route):
+    assert {web.request(method, f"/gradio_api/{route}").status_code for method in ("GET", "POST")} == {403}
 
 
 def test_detect_reads_no_file_of_the_servers(client):

@@ -2,67 +2,17 @@
 
 import csv
 import re
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
-import pytest
 from playwright.sync_api import expect
 
 from relviz.files import ASSETS
 from relviz.media import open_media
 from relviz.scene import SceneGraph
-from tests.browser import PHONE, chromium, shown_triplets, tab, visitor
+from tests.browser import PHONE, shown_triplets, tab
+from tests.ui.actions import answered, ask, download, drop, status
 
 PHOTO = ASSETS / "two_dogs.jpg"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(app, browser):
-    app.analysed.clear()
-
-    @contextmanager
-    def opened(**options):
-        with visitor(browser, **options) as page:
-            page.goto(app.url)
-            expect(page.locator(".rv-device")).to_have_text("Running on CPU")
-            yield page
-
-    return opened
-
-
-def status(page):
-    return page.locator(".rv-status")
-
-
-@contextmanager
-def answered(page):
-    """Wait until what the block does has brought a new result."""
-    page.evaluate("document.querySelector('.rv-toolbar')?.classList.add('old')")
-    yield
-    expect(page.locator(".rv-toolbar:not(.old)")).to_be_visible(timeout=120_000)
-    expect(status(page)).to_be_hidden()
-
-
-def drop(page, *files):
-    page.locator(".rv-drop input").set_input_files(list(files))
-
-
-def ask(page, predicates):
-    page.get_by_label("Relations to look for").fill(predicates)
-    page.get_by_role("button", name="Find relations").click()
-
-
-def download(page, label, folder):
-    page.locator("summary", has_text="Download").click()
-    with page.expect_download() as started:
-        page.locator(".rv-menu").get_by_role("button", name=label).click()
-    started.value.save_as(folder / started.value.suggested_filename)
-    return folder / started.value.suggested_filename
 
 
 def test_a_clip_plays_is_scored_again_without_analysis_and_is_exported_and_reopened(app, visit, clip, tmp_path):

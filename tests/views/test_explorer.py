@@ -12,7 +12,7 @@ from relviz.scene import Relation
 from relviz.views import explorer, style
 from relviz.views.exports import export
 from relviz.views.thumbnails import crop_thumbnails
-from tests.browser import PHONE, chromium, shown_triplets, tab, visitor
+from tests.browser import PHONE, shown_triplets, tab, visitor
 from tests.scenes import MARKUP, grey_media, photo_scene, video_scene
 
 # The explorer and its graph draw on canvases, so the tests read their state.
@@ -22,12 +22,6 @@ WATCH = """Object.defineProperty(window, "relviz", { configurable: true, set(val
   vis = { ...vis, Network: function (...given) { return (window.network = new Network(...given)); } };
   Object.defineProperty(window, "relviz", { value });
 } })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
@@ -97,7 +91,7 @@ def test_a_click_on_the_timeline_seeks_a_trimmed_video_and_selects_the_pair_ever
 def test_the_graph_shows_crops_follows_the_playhead_and_selects(report):
     with report(replace(video_scene(), traces=())) as page:
         assert page.evaluate("network.body.data.nodes.map((node) => node.shape)") == ["circularImage"] * 4
-        assert edges(page) == [[0, "playing with\nriding", 1], [1, "chasing ✦", 2], [5, "watching", 1]]
+        assert edges(page) == [[0, "playing with,\nriding", 1], [1, "chasing ✦", 2], [5, "watching", 1]]
         page.get_by_role("button", name="Playhead").click()
         page.get_by_label("Time", exact=True).fill("3")
         assert edges(page) == [[1, "chasing ✦", 2], [5, "watching", 1]]

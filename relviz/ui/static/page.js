@@ -41,13 +41,17 @@ class Page {
 
   /** A saved scene graph and its media, or media and its boxes, may come together or one after the other. */
   choose(chosen) {
+    if (!chosen.length) return;
     const [media, attachments] = [chosen.filter((one) => !isAttachment(one)), chosen.filter(isAttachment)];
     if (media.length > 1 || attachments.length > 1) {
       return this.status.set("failed", "Choose one photo or video at a time, with at most one file of boxes or saved JSON.");
     }
     const shown = this.explorer.model?.view;
-    if (!media.length && shown) media.push(...this.sources.filter((one) => !isAttachment(one)));
-    else if (!attachments.length && shown && !shown.clip && shown.scene.media.name === media[0].name) attachments.push(...this.sources.filter(isAttachment));
+    const refused = !shown && this.sources.length === 1 && this.status.element.dataset.state === "failed";
+    const awaited = this.waiting || (shown && !shown.clip && shown.scene.media.name === media[0]?.name);
+    if (!media.length && !refused) media.push(...this.sources.filter((one) => !isAttachment(one)));
+    else if (!attachments.length && awaited) attachments.push(...this.sources.filter(isAttachment));
+    this.waiting = false;
     this.sources = [...media, ...attachments];
     this.question = { reopen: true, edits: {}, knowledge: true };
     this.picker.showChoice(this.sources);
@@ -121,12 +125,13 @@ class Page {
     return JSON.stringify({ job: -1 });
   }
 
-  answer({ job, view, error, expired, blank }) {
+  answer({ job, view, error, expired, blank, waiting }) {
     if (job !== this.job) return;
     const retry = expired && !this.retried;
     this.retried = expired;
     if (retry) return this.send();
-    this.end(job, error ? "failed" : "idle", error);
+    this.waiting = waiting;
+    this.end(job, waiting ? "told" : error ? "failed" : "idle", error);
     if (blank) this.explorer.clear();
     if (error) return;
     Object.assign(this.question, { reopen: false, edits: view.edits ?? {} });

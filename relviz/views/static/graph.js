@@ -89,7 +89,7 @@ class Graph {
         const { arrows, color, ...edge } = edges[0];
         const on = lit(relations[0]);
         const font = { ...text, color: on ? ink : `${ink}44` };
-        return { ...edge, id, label: lines.join("\n"), color: { color, highlight: color, opacity: on ? 1 : DIMMED }, font };
+        return { ...edge, id, label: lines.join(",\n"), color: { color, highlight: color, opacity: on ? 1 : DIMMED }, font };
       }),
     );
     if (moved) {

@@ -1,7 +1,7 @@
 import pytest
 
+from relviz.clock import seconds
 from relviz.errors import RelvizError
-from relviz.ui.jobs import seconds
 
 
 @pytest.mark.parametrize(
