@@ -1,6 +1,7 @@
-"""Seeded damage to parsed JSON."""
+"""Seeded damage to parsed JSON, and to bytes."""
 
-ODD = [None, True, -1, 0, 1e308, 10**30, float("nan"), "", "x", [], [[]], {}]
+ODD = [None, True, -1, 0, 1e308, 10**30, float("nan"), "", "x", "\ud800", [], [[]], {}]
+SPLINTERS = [b"", b"-", b"9" * 30, b"e999", b'"', b",", b";", b"\t", b"\n", b"\r", b"\0", b"\xff", "é写".encode()]
 
 
 def mutated(value, generator):
@@ -13,3 +14,11 @@ def mutated(value, generator):
     else:
         value[key] = mutated(value[key], generator)
     return value
+
+
+def splintered(content, generator):
+    """`content` with up to three short runs of its bytes replaced."""
+    for _ in range(generator.randint(1, 3)):
+        place = generator.randrange(len(content))
+        content = content[:place] + generator.choice(SPLINTERS) + content[place + generator.randint(0, 3) :]
+    return content

@@ -9,6 +9,9 @@ from relviz.analysis import Camera
 from relviz.errors import RelvizError
 from relviz.scene import SceneGraph, Track
 from relviz.tables import read_table, write_csv
+from relviz.views.explorer import view
+from relviz.views.exports import export
+from relviz.views.overlay import Painter
 from tests.mutations import mutated
 from tests.scenes import video_scene
 
@@ -32,16 +35,26 @@ def test_a_saved_scene_opens_whole(tmp_path):
     assert SceneGraph.load(tmp_path / "scene.json").to_dict() == scene.to_dict()
 
 
+def test_relations_that_were_edited_out_of_order_come_best_first():
+    saved = video_scene().to_dict()
+    saved["relations"].reverse()
+    assert [relation.score for relation in SceneGraph.from_dict(saved).filtered(top=2).relations] == [0.9, 0.7]
+
+
 def test_a_newer_format_is_named():
     with pytest.raises(RelvizError, match="newer relviz"):
         SceneGraph.from_json(VERSION_1.replace('"version": 1', '"version": 2'))
 
 
-def test_mutated_scenes_open_or_give_a_clear_error():
+def test_mutated_scenes_can_be_shown_or_give_a_clear_error(tmp_path):
     generator, opened = random.Random(0), 0
     for _ in range(400):
         with suppress(RelvizError):
-            SceneGraph.from_json(json.dumps(mutated(json.loads(VERSION_1), generator))).to_json()
+            scene = SceneGraph.from_json(json.dumps(mutated(video_scene().to_dict(), generator)))
+            for kind in ("json", "csv", "graphml"):
+                export(scene, kind, tmp_path / "export")
+            json.dumps(view(scene, {}), allow_nan=False)
+            Painter(scene).draw(np.zeros((36, 64, 3), np.uint8), 2.0)
             opened += 1
     assert 0 < opened < 400
 

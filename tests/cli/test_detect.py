@@ -13,6 +13,7 @@ from relviz.media import open_media
 from relviz.outputs import assign
 from relviz.scene import SceneGraph
 from tests.clips import BOX, COFFEE, DOGS
+from tests.disk import full_after
 
 
 @pytest.fixture
@@ -105,11 +106,21 @@ def test_bad_input_is_refused_before_the_models_load(tmp_path, detect):
         [tmp_path / "empty"],
         [BOX, "--start", 99],
         [DOGS, "--predicates", "not on"],
+        [DOGS, "--tracks", COFFEE],
     ):
         assert (detect(*arguments), detect.loads, detect.printed.err.count("\n")) == (1, 0, 1)
     for option in (("--top", 0), ("--min-score", 30), ("--export", "pdf"), ("--start", "soon")):
         with pytest.raises(SystemExit):
             detect(DOGS, *option)
+
+
+def test_a_full_disk_fails_the_file_and_the_next_run_finishes_it(tmp_path, detect):
+    with full_after(30_000):
+        assert detect(DOGS, "--overlay") == 1
+    assert detect.printed.err.endswith("two_dogs.jpg: could not be finished: File too large.\n")
+    assert files(tmp_path / "out") == ["two_dogs.json"]
+    assert (detect(DOGS, "--overlay"), detect.loads) == (0, 0)
+    assert open_media(tmp_path / "out/two_dogs.overlay.png").media.width == open_media(DOGS).media.width
 
 
 def test_models_that_cannot_load_end_the_run_with_one_line(detect, monkeypatch):

@@ -1,9 +1,11 @@
 import pytest
 
+import relviz
 from relviz.errors import RelvizError
 from relviz.language.knowledge_facts import read_facts
 from relviz.limits import MAX_FACTS
 from relviz.scene import Fact
+from tests.photo_support import RIDER, photo
 
 
 @pytest.mark.parametrize(
@@ -41,3 +43,18 @@ def test_a_bad_table_gets_its_cause(tmp_path, text, message):
     (tmp_path / "facts.csv").write_text(text)
     with pytest.raises(RelvizError, match=message):
         read_facts(tmp_path / "facts.csv")
+
+
+def test_a_loaded_fact_supports_its_triplet_and_no_other(tmp_path, detector):
+    (tmp_path / "facts.csv").write_bytes(b"\xef\xbb\xbfSubject;Relation;Object;Count\r\nPerson;shoeing;horse;20\r\n")
+    informed = relviz.load(device="cpu", facts=tmp_path / "facts.csv")
+    before, after = (
+        {
+            (one.subject, one.predicate): one
+            for one in model.score(photo(*RIDER), "shoeing, riding", min_score=0).relations
+        }
+        for model in (detector, informed)
+    )
+    assert after[10, "shoeing"].score > 1.5 * before[10, "shoeing"].score
+    assert "user" in {fact.source for fact in after[10, "shoeing"].facts}
+    assert after[10, "riding"].score == pytest.approx(before[10, "riding"].score, abs=0.02)

@@ -12,6 +12,7 @@ from relviz.study.design import Plan
 from relviz.study.library import Library
 from relviz.study.predictions import Predictions
 from relviz.study.systems import DEFAULT_SYSTEMS, named
+from tests.disk import full_after
 from tests.study.support import OURS, instance, make_study, scene
 
 CLIP = "telltale one.mp4"
@@ -67,6 +68,12 @@ def test_a_cancelled_study_leaves_nothing(inputs, home):
 
     with pytest.raises(RelvizError, match="cancelled"):
         make_study(inputs, progress=cancel)
+    assert not list(home.iterdir())
+
+
+def test_a_full_disk_is_named_and_leaves_nothing(inputs, home):
+    with full_after(30_000), pytest.raises(RelvizError, match="database cannot be used"):
+        make_study(inputs)
     assert not list(home.iterdir())
 
 
