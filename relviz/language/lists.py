@@ -11,6 +11,7 @@ from relviz.tables import read_text
 
 _SEPARATORS = re.compile(r"[,;\t\r\n，；、\u2028]")
 _BULLET = re.compile(r"^([-*•–]|\d+[.)])\s+")
+_HEADING = re.compile(r"(predicate|relation|relationship|verb|object|label|name)s?:?", re.IGNORECASE)
 _WRAPPING = " \"'“”‘’[]\ufeff\u200b"
 
 
@@ -38,9 +39,11 @@ def name_list(typed: str | Iterable[str] | None) -> list[str]:
 
 
 def read_list(path: str | Path) -> list[str]:
-    """The entries of a text file. Lines that start with # are comments."""
+    """The entries of a text file. Lines that start with # are comments, and a column may have a heading."""
     lines = read_text(path, MAX_LIST_BYTES).splitlines()
-    entries = split_list(line for line in lines if not line.lstrip(_WRAPPING).startswith("#"))
+    entries = split_list(line for line in lines if not line.lstrip(_WRAPPING).startswith(("#", "sep=")))
+    if entries and _HEADING.fullmatch(entries[0]):
+        del entries[0]
     if not entries:
         raise RelvizError(f"{Path(path).name} lists nothing.")
     return entries

@@ -1,14 +1,15 @@
 """The user's own boxes: a relviz scene graph, a MOT table or COCO JSON."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, ValidationError
 
 from relviz.errors import RelvizError, first_problem
 from relviz.limits import MAX_PHRASE_CHARACTERS
@@ -44,28 +45,32 @@ class _Box(NamedTuple):
     sides: tuple[float, ...]
 
 
+_Key = Annotated[int | str, Field(union_mode="left_to_right")]  # 3, 3.0 and "3" are one id.
+
+
 class _Record(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True)
 
 
 class _Image(_Record):
-    id: int | str
+    id: _Key
     file_name: str = ""
     frame: int | None = Field(None, ge=0, validation_alias=AliasChoices("frame_id", "frame_index"))
-    video_id: int | str | None = None
+    video_id: _Key | None = None
 
 
 class _Annotation(_Record):
-    image_id: int | str
-    category_id: int | str
+    image_id: _Key
+    category_id: _Key
     bbox: tuple[Pixels, Pixels, Pixels, Pixels]
     score: float = 1.0
-    track_id: int | str | None = Field(None, validation_alias=AliasChoices("track_id", "instance_id"))
-    attributes: dict[str, Any] = {}
+    track_id: _Key | None = Field(
+        None, validation_alias=AliasChoices("track_id", "instance_id", AliasPath("attributes", "track_id"))
+    )
 
 
 class _Named(_Record):
-    id: int | str
+    id: _Key
     name: Annotated[str, Field(min_length=1, validation_alias=AliasChoices("name", "file_name"))]
 
 
@@ -196,7 +201,7 @@ def _mot_box(cells: dict[str, str], ground_truth: bool) -> _Box:
     width = _number(cells["width"]) if "width" in cells else _number(cells["right"]) - left
     height = _number(cells["height"]) if "height" in cells else _number(cells["bottom"]) - top
     label, score = cells.get("label", "0"), _number(cells.get("score", "1"))
-    if re.fullmatch(r"[-+\d.,eE]+", label):
+    if re.fullmatch(r"[\W\d]+([eE][-+]?\d+)?", label):
         label = _MOT_CLASSES.get(f"{_number(label):g}", "object") if ground_truth else "object"
     track = int(_number(cells["id"])) if re.fullmatch(r"\d+([.,]0*)?", cells["id"]) else cells["id"]
     return _Box(track, int(frame), label, np.nan if ground_truth and not score else score, (left, top, width, height))
@@ -223,22 +228,27 @@ def _coco(coco: Coco, name: str, media: Media) -> list[_Box]:
     labels = {category.id: category.name for category in coco.categories}
     boxes = []
     for index, item in enumerate(item for item in coco.annotations if item.image_id in frames):
-        track = item.attributes.get("track_id") if item.track_id is None else item.track_id
-        if media.kind == "video" and not isinstance(track, int | str):
+        if media.kind == "video" and item.track_id is None:
             raise RelvizError(f"{name} has an annotation with no track_id, which a video needs to link its boxes.")
-        key = track if media.kind == "video" else index
+        key = item.track_id if media.kind == "video" else index
         boxes.append(_Box(key, frames[item.image_id], labels.get(item.category_id, "object"), item.score, item.bbox))
     return boxes
 
 
 def _entry(names: dict[int | str, str], name: str, media: Media) -> int | str:
     """The id of the only entry, or of the one with the media's name."""
-    ids = [id for id, text in names.items() if len(names) == 1 or PureWindowsPath(text).stem == Path(media.name).stem]
+    stem = _stem(media.name)
+    ids = [id for id, text in names.items() if len(names) == 1 or _stem(text) == stem]
     if len(ids) != 1:
         raise RelvizError(f"{name} has {len(ids) or 'no'} entries for {media.name}, and needs exactly one.")
     return ids[0]
 
 
+def _stem(name: str) -> str:
+    """macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", PureWindowsPath(name).stem)
+
+
 def _frame_number(image: _Image, place: int) -> int:
-    digits = re.findall(r"\d{1,9}", PureWindowsPath(image.file_name).stem)
+    digits = re.findall(r"\d{1,9}", _stem(image.file_name))
     return image.frame if image.frame is not None else int(digits[-1]) if digits else place

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from relviz.errors import RelvizError
 from relviz.study.criteria import SCALE, TITLES, asked
@@ -102,7 +103,7 @@ def _rating(cells: Mapping[str, str], place: str) -> Rating:
     whole = _WHOLE.fullmatch(value.removeprefix("'"))
     if not whole and value not in _MISSING:
         raise RelvizError(f"{place} has the rating “{value[:30]}”, not a whole number from {SCALE[0]} to {SCALE[-1]}.")
-    texts: dict[str, Any] = {column: cells.get(column, "") for column in _TEXTS}
+    texts: dict[str, Any] = {column: normalize("NFC", cells.get(column, "")) for column in _TEXTS}
     texts |= {column: " ".join(text.split()) for column, text in texts.items() if column != "comment"}
     return Rating(criterion=criterion, rating=int(whole[1]) if whole else None, **texts)
 
@@ -121,7 +122,7 @@ def _consistent(ratings: Sequence[Rating], name: str) -> list[Rating]:
         if clips.setdefault(row.item, row.clip) != row.clip:
             raise RelvizError(f"{name} puts {row.item} in two clips, {clips[row.item]} and {row.clip}.")
         for column, text in zip(REQUIRED[:3], row[:3], strict=True):
-            other = spellings.setdefault((column, text.casefold()), text)
+            other = spellings.setdefault((column, normalize("NFKC", text).casefold()), text)
             if other != text:
                 raise RelvizError(f"{name} spells one {column} in two ways, “{other}” and “{text}”.")
     return list({row[:4]: row for row in ratings}.values())

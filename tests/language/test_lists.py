@@ -23,7 +23,7 @@ def test_lists_as_people_type_them(typed):
 
 def test_a_list_saved_by_windows(tmp_path):
     path = tmp_path / "verbs.csv"
-    path.write_bytes(b'\xef\xbb\xbf# mine\r\nriding;;\r\n"walking past";;\r\n')
+    path.write_bytes(b'\xef\xbb\xbfsep=;\r\n# mine\r\nPredicates;;\r\nriding;;\r\n"walking past";;\r\n')
     assert read_list(path) == CLEAN
 
 

@@ -56,7 +56,12 @@ def read(tmp_path_factory):
             "dog\t3\t3\t12\t20\t42\t60\ndog\t3\t1\t10.5\t20\t40.5\t60\ndog\t7\t1\t50\t50\t70\t90",
             "dog",
         ),
+        (MOT.replace("-", "\N{MINUS SIGN}"), "object"),
         (json.dumps(COCO), "dog"),
+        (
+            json.dumps(COCO).replace('_id": 3', '_id": "3"').replace('_id": 7', '_id": 7.0').replace("dog", " dog"),
+            "dog",
+        ),
         ("\ufeff" + HALF_SIZE, "dog"),
     ],
 )

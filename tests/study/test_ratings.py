@@ -44,8 +44,20 @@ def test_no_cell_is_a_formula():
         rewritten(lambda rows: [[cell.removeprefix("'") for cell in row] for row in rows]),
         rewritten(lambda rows: [[f"{cell},00" if cell.isdigit() else cell for cell in row] for row in rows]),
         rewritten(lambda rows: rows + rows),
+        to_csv(ROWS).replace("é", "e\N{COMBINING ACUTE ACCENT}", 1),
     ],
-    ids=["clean", "semicolons", "tabs", "title", "sorted", "columns", "unguarded", "decimals", "pasted twice"],
+    ids=[
+        "clean",
+        "semicolons",
+        "tabs",
+        "title",
+        "sorted",
+        "columns",
+        "unguarded",
+        "decimals",
+        "pasted twice",
+        "accent",
+    ],
 )
 def test_a_table_saved_again_gives_the_same_report(tmp_path, text):
     assert report(read_csv(saved(tmp_path, text))) == report(ROWS)
