@@ -112,15 +112,18 @@ def _add_endpoint(engine: Engine) -> None:
             raise gr.Error(sentence(error), print_exception=False) from error
 
     with gr.Group(visible=False):
+        file = gr.File(label="A photo or a video")
+        # The API's page would show the address of a PDF.
+        file.example_payload = lambda: gr.FileData(path="clip.mp4", url="clip.mp4").model_dump()  # type: ignore[method-assign]
         inputs = [
-            gr.File(),
-            gr.Textbox(""),
-            gr.Textbox(""),
-            gr.Number(DEFAULT_MIN_SCORE),
-            gr.Number(precision=0),
-            gr.Number(),
-            gr.Number(),
-            gr.Dropdown(engine.checkpoints),
+            file,
+            gr.Textbox("", label="Relations to look for"),
+            gr.Textbox("", label="Your own object names"),
+            gr.Number(DEFAULT_MIN_SCORE, label="Threshold"),
+            gr.Number(precision=0, label="Top"),
+            gr.Number(label="Start, in seconds"),
+            gr.Number(label="End, in seconds"),
+            gr.Dropdown(engine.checkpoints, label="Checkpoint"),
         ]
         gr.Button().click(detect, inputs, gr.JSON(), api_name="detect")
 

@@ -1,6 +1,6 @@
 // The pyvis network (graph.py), drawn by vis-network. The edges of one pair are bundled, so that labels stay readable.
 
-const BUNDLED = 3;
+const FEW_EDGES = 4;
 const PIXELS_PER_NODE = 17000;
 const MOST_NODES = 24;
 
@@ -12,6 +12,13 @@ function fitting(pairs, room) {
     return more.size <= room && (ids = more);
   };
   return pairs.filter(fits).slice(0, Math.round(1.2 * room));
+}
+
+/** The lines of a pair's label: up to three, or only one in a `busy` graph. */
+function caption(relations, edges, busy) {
+  const labels = [...new Set(relations.map(({ index }) => edges[index].label))];
+  if (busy) return [labels.length > 1 ? `${labels[0]} +${labels.length - 1}` : labels[0]];
+  return labels.length > 3 ? [...labels.slice(0, 2), `+${labels.length - 2} more`] : labels;
 }
 
 class Graph {
@@ -56,7 +63,9 @@ class Graph {
     this.bundles = new Map(drawn.map((pair) => [pairOf(pair[0]), pair]));
     // While they fit, all of the clip's objects keep their places, so that playing moves nothing.
     const ofClip = [...Map.groupBy(model.shown, pairOf).values()];
-    const ends = (fitting(ofClip, room).length < ofClip.length ? drawn : ofClip).map(([one]) => [one.subject, one.object]);
+    const placed = fitting(ofClip, room).length < ofClip.length ? drawn : ofClip;
+    const ends = placed.map(([one]) => [one.subject, one.object]);
+    const linesOf = (relations) => caption(relations, model.view.graph.edges, placed.length > FEW_EDGES);
     const [ink, paper] = [themed(this.element, "text"), themed(this.element, "card")];
     const state = JSON.stringify([ends, now.map(({ index }) => index), model.selection, ink, width, height]);
     if (state === this.state) return;
@@ -67,7 +76,8 @@ class Graph {
     const ids = new Set(ends.flat());
     const scale = clamp(Math.sqrt((width * height) / ids.size) / 210, 0.6, ids.size > 8 ? 0.75 : 1.1);
     const layout = JSON.stringify([ends.toSorted(), width, height]);
-    const moved = layout !== this.layout && arrange(ends, width - 120, height - 40 - 76 * scale);
+    const sizes = placed.map(linesOf).map((lines) => [10 + 6.5 * Math.max(...lines.map(({ length }) => length)), 10 + 14 * lines.length]);
+    const moved = layout !== this.layout && arrange(ends, sizes, width - 120, height - 40 - 76 * scale);
     this.layout = layout;
     const text = { face: FONT, size: Math.max(13.5, 11.5 / scale), background: paper };
     this.edges.clear();
@@ -83,13 +93,10 @@ class Graph {
     );
     this.edges.add(
       [...this.bundles].map(([id, relations]) => {
-        const edges = relations.map(({ index }) => model.view.graph.edges[index]);
-        const labels = [...new Set(edges.map(({ label }) => label))];
-        const lines = labels.length > BUNDLED ? [...labels.slice(0, BUNDLED - 1), `+${labels.length - BUNDLED + 1} more`] : labels;
-        const { arrows, color, ...edge } = edges[0];
+        const { arrows, color, ...edge } = model.view.graph.edges[relations[0].index];
         const on = lit(relations[0]);
         const font = { ...text, color: on ? ink : `${ink}44` };
-        return { ...edge, id, label: lines.join(",\n"), color: { color, highlight: color, opacity: on ? 1 : DIMMED }, font };
+        return { ...edge, id, label: linesOf(relations).join(",\n"), color: { color, highlight: color, opacity: on ? 1 : DIMMED }, font };
       }),
     );
     if (moved) {

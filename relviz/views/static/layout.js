@@ -1,7 +1,6 @@
 // Where the graph's nodes go, in pixels. The same pairs always give the same picture.
 
-const NODE = [84, 80]; // The room that a node takes with its name, and that an edge's label takes.
-const LABEL = [92, 24];
+const NODE = [84, 80]; // The room that a node takes with its name.
 const BEND = 0.11; // How far the middle of an edge lies beside the straight line, as a share of its length.
 
 const covered = ([x1, y1, w1, h1], [x2, y2, w2, h2]) =>
@@ -9,12 +8,13 @@ const covered = ([x1, y1, w1, h1], [x2, y2, w2, h2]) =>
 const turnOf = (a, b, c) => Math.sign((b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0]));
 const cross = ([a, b], [c, d]) => turnOf(a, b, c) * turnOf(a, b, d) < 0 && turnOf(c, d, a) * turnOf(c, d, b) < 0;
 
-/** How hard it is to read nodes at `points` with `links` between their indices, each ideally of `length`. */
-function clutter(points, links, length) {
+/** How hard it is to read nodes at `points` with `links` between their indices, each ideally of `length`, and labels of `sizes`. */
+function clutter(points, links, sizes, length, width) {
   const lines = links.map((link) => link.map((index) => points[index]));
-  const labels = lines.map(([[x1, y1], [x2, y2]]) => [(x1 + x2) / 2 + BEND * (y2 - y1), (y1 + y2) / 2 - BEND * (x2 - x1), ...LABEL]);
+  const labels = lines.map(([[x1, y1], [x2, y2]], i) => [(x1 + x2) / 2 + BEND * (y2 - y1), (y1 + y2) / 2 - BEND * (x2 - x1), ...sizes[i]]);
   const boxes = [...points.map(([x, y]) => [x, y + 8, ...NODE]), ...labels];
   let total = 0;
+  for (const [x, , across] of labels) total += 100 * Math.max(0, Math.abs(x) + across / 2 - width / 2 - NODE[0] / 2);
   for (let i = 0; i < boxes.length; i++) for (let j = 0; j < i; j++) total += 3 * covered(boxes[i], boxes[j]);
   for (const [i, [a, b]] of lines.entries()) {
     const [across, down] = [b[0] - a[0], b[1] - a[1]];
@@ -31,17 +31,17 @@ function clutter(points, links, length) {
 }
 
 /** Positions by id, on a grid of `width` by `height` around the origin: nodes swap cells while that lessens the clutter. */
-function arrange(pairs, width, height) {
+function arrange(pairs, sizes, width, height) {
   const ids = [...new Set(pairs.flat())];
   const links = pairs.map((pair) => pair.map((id) => ids.indexOf(id)));
   const side = Math.max(4, Math.ceil(Math.sqrt(2 * ids.length))) | 1;
   const places = (room) => Array.from({ length: side }, (_, step) => (step / (side - 1) - 0.5) * Math.min(room, 150 * ids.length));
   const grid = places(height).flatMap((y) => places(width).map((x) => [x, y]));
-  const length = clamp(1.2 * Math.sqrt((width * height) / ids.length), 150, 280);
+  const length = clamp(1.2 * Math.sqrt((width * height) / ids.length), 150, 280) + (ids.length < 3 ? 60 : 0);
   let seed = 1;
   const random = () => (seed = (seed * 16807) % 2147483647) / 2147483647;
 
-  const cost = () => clutter(grid.slice(0, ids.length), links, length);
+  const cost = () => clutter(grid.slice(0, ids.length), links, sizes, length, width);
   const swap = (one, other) => ([grid[one], grid[other]] = [grid[other], grid[one]]);
   const rounds = Math.min(300 * ids.length, 4000);
   for (let round = 0, now = cost(); round < rounds; round++) {

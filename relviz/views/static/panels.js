@@ -88,7 +88,7 @@ function notes(model) {
     const cut = view.omitted && model.shown.length === relations.length && filter.minScore <= relations.at(-1).score;
     const told = [...model.scene.notes, cut && `${plural(view.omitted, "weaker relation")} are left out here, and are in the downloads.`];
     const open = element.querySelector("details")?.open;
-    const names = misses.map(({ predicate }) => `“${predicate}”`).join(", ");
+    const names = misses.slice(0, 6).map(({ predicate }) => `“${predicate}”`).join(", ") + (misses.length > 6 ? ` and ${misses.length - 6} more` : "");
     const folded = h("li", {}, h("details", { open }, h("summary", {}, `Not found: ${names}`), h("ul", {}, misses.map(miss))));
     fill(element, told.filter(Boolean).map((note) => h("li", {}, note)), misses.length > 1 ? folded : misses.map(miss));
   });
