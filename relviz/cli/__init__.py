@@ -23,8 +23,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that uploads and unfinished files are deleted.
     try:
         return args.run(args)
+    except BrokenPipeError:  # Whoever read the output, such as `head`, has had enough.
+        return 1
     except (RelvizError, OSError) as error:
-        print(f"relviz: {error}", file=sys.stderr)
+        told = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
+        print(f"relviz: {told}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -46,9 +46,12 @@ def test_from_creation_to_the_chart(inputs, tmp_path, capsys):
         (["report", "gone.csv"], "gone.csv cannot be read"),
         (["report", "other"], "no study named other"),
         (["export", "pilot", "--out", "ratings.xlsx"], "must end in one of .csv"),
+        (["export", "pilot", "--out", "taken.csv"], "relviz: taken.csv: "),
         (["create", "nowhere"], "nowhere is not a folder"),
     ],
 )
-def test_a_mistake_gets_one_sentence(study, capsys, words, message):
+def test_a_mistake_gets_one_sentence(study, capsys, tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "taken.csv").mkdir()
     assert main(["study", *words]) == 1
     assert message in capsys.readouterr().err
