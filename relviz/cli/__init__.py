@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -18,11 +19,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         import_module(f"relviz.cli.{name}").register(commands)
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+        sys.stdout.reconfigure(errors="replace")  # A console that lacks a name's script must not end the run.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that uploads and unfinished files are deleted.
     try:
         return args.run(args)
+    except BrokenPipeError:  # Whoever read the output, such as `head`, has had enough.
+        return 1
     except (RelvizError, OSError) as error:
-        print(f"relviz: {error}", file=sys.stderr)
+        told = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
+        print(f"relviz: {told}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

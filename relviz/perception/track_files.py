@@ -1,22 +1,22 @@
 """The user's own boxes: a relviz scene graph, a MOT table or COCO JSON."""
 
-import json
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, ValidationError
 
 from relviz.errors import RelvizError, first_problem
 from relviz.limits import MAX_PHRASE_CHARACTERS
 from relviz.media import Photo, Video
 from relviz.scene import Array, Media, SceneGraph, Track
 from relviz.scene_schema import Pixels
-from relviz.tables import read_table, read_text
+from relviz.tables import parse_json, read_table, read_text
 
 # MOT's columns in their order, with the headings that people give them.
 _COLUMNS = {
@@ -45,21 +45,68 @@ class _Box(NamedTuple):
     sides: tuple[float, ...]
 
 
+_Key = Annotated[int | str, Field(union_mode="left_to_right")]  # 3, 3.0 and "3" are one id.
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True)
+
+
+class _Image(_Record):
+    id: _Key
+    file_name: str = ""
+    frame: int | None = Field(None, ge=0, validation_alias=AliasChoices("frame_id", "frame_index"))
+    video_id: _Key | None = None
+
+
+class _Annotation(_Record):
+    image_id: _Key
+    category_id: _Key
+    bbox: tuple[Pixels, Pixels, Pixels, Pixels]
+    score: float = 1.0
+    track_id: _Key | None = Field(
+        None, validation_alias=AliasChoices("track_id", "instance_id", AliasPath("attributes", "track_id"))
+    )
+
+
+class _Named(_Record):
+    id: _Key
+    name: Annotated[str, Field(min_length=1, validation_alias=AliasChoices("name", "file_name"))]
+
+
+class Coco(_Record):
+    """The one kind of file that can hold the boxes of many photos and videos."""
+
+    images: list[_Image]
+    annotations: list[_Annotation]
+    categories: list[_Named] = []
+    videos: list[_Named] = []
+
+
+def read_boxes(path: Path) -> SceneGraph | Coco | list[_Box]:
+    """What a file holds, as far as that can be checked without its media."""
+    text = read_text(path)
+    if not text.lstrip().startswith(("{", "[")):
+        return _mot(path)
+    data = parse_json(text, path.name)
+    if isinstance(data, list):
+        raise RelvizError(f"{path.name} is a bare list: COCO JSON needs its images, annotations and categories.")
+    if "annotations" not in data:
+        return SceneGraph.from_dict(data, path.name)
+    try:
+        return Coco.model_validate(data)
+    except ValidationError as error:
+        raise RelvizError(f"{path.name} is not COCO JSON ({first_problem(error)}).") from error
+
+
 def read_tracks(path: Path, opened: Photo | Video) -> list[Track]:
     """The tracks in a file, in the pixels and seconds of `opened`."""
-    text, media = read_text(path), opened.media
-    times = opened.times if isinstance(opened, Video) else np.zeros(1)
-    if not text.lstrip().startswith(("{", "[")):
-        tracks = _gather(_mot(path), times, path.name, media)
+    given, media = read_boxes(path), opened.media
+    if isinstance(given, SceneGraph):
+        tracks = _scene_tracks(given, path.name, media)
     else:
-        try:
-            data = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise RelvizError(f"{path.name} is not valid JSON ({error}).") from error
-        if isinstance(data, dict) and "annotations" not in data:
-            tracks = _scene_tracks(SceneGraph.from_json(text, path.name), path.name, media)
-        else:
-            tracks = _gather(_coco(data, path.name, media), times, path.name, media)
+        boxes = _coco(given, path.name, media) if isinstance(given, Coco) else given
+        tracks = _gather(boxes, opened.times if isinstance(opened, Video) else np.zeros(1), path.name, media)
     corner = np.array([media.width, media.height])
     if not any(((track.boxes[:, :2] < corner) & (track.boxes[:, 2:] > 1.001)).all(axis=1).any() for track in tracks):
         raise RelvizError(
@@ -118,7 +165,7 @@ def _mot(path: Path) -> list[_Box]:
     columns, headed = dict(enumerate(list(_COLUMNS)[:8])), False
     boxes: list[_Box] = []
     for row in rows:
-        headings = [_HEADINGS.get(re.sub("[^a-z0-9]", "", cell.lower())) for cell in row]
+        headings = [] if row[0].isdigit() else [_HEADINGS.get(re.sub("[^a-z0-9]", "", cell.lower())) for cell in row]
         if "frame" in headings and "id" in headings:
             # MOT ends with x, y and z in the world, so the first of each column counts.
             columns, headed = {headings.index(column): column for column in headings if column}, True
@@ -154,7 +201,7 @@ def _mot_box(cells: dict[str, str], ground_truth: bool) -> _Box:
     width = _number(cells["width"]) if "width" in cells else _number(cells["right"]) - left
     height = _number(cells["height"]) if "height" in cells else _number(cells["bottom"]) - top
     label, score = cells.get("label", "0"), _number(cells.get("score", "1"))
-    if re.fullmatch(r"[-+\d.,eE]+", label):
+    if re.fullmatch(r"[\W\d]+([eE][-+]?\d+)?", label):
         label = _MOT_CLASSES.get(f"{_number(label):g}", "object") if ground_truth else "object"
     track = int(_number(cells["id"])) if re.fullmatch(r"\d+([.,]0*)?", cells["id"]) else cells["id"]
     return _Box(track, int(frame), label, np.nan if ground_truth and not score else score, (left, top, width, height))
@@ -168,46 +215,8 @@ def _number(cell: str) -> float:
     return number / 100 if cell.endswith("%") else number
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-
-
-class _Image(_Record):
-    id: int | str
-    file_name: str = ""
-    frame: int | None = Field(None, ge=0, validation_alias=AliasChoices("frame_id", "frame_index"))
-    video_id: int | str | None = None
-
-
-class _Annotation(_Record):
-    image_id: int | str
-    category_id: int | str
-    bbox: tuple[Pixels, Pixels, Pixels, Pixels]
-    score: float = 1.0
-    track_id: int | str | None = Field(None, validation_alias=AliasChoices("track_id", "instance_id"))
-    attributes: dict[str, Any] = {}
-
-
-class _Named(_Record):
-    id: int | str
-    name: Annotated[str, Field(min_length=1, validation_alias=AliasChoices("name", "file_name"))]
-
-
-class _Coco(_Record):
-    images: list[_Image]
-    annotations: list[_Annotation]
-    categories: list[_Named] = []
-    videos: list[_Named] = []
-
-
-def _coco(data: object, name: str, media: Media) -> list[_Box]:
+def _coco(coco: Coco, name: str, media: Media) -> list[_Box]:
     """A photo's entry is found by its name. A video's frames are the images, and its annotations need a track id."""
-    if isinstance(data, list):
-        raise RelvizError(f"{name} is a bare list: COCO JSON needs its images, annotations and categories.")
-    try:
-        coco = _Coco.model_validate(data)
-    except ValidationError as error:
-        raise RelvizError(f"{name} is not COCO JSON ({first_problem(error)}).") from error
     if media.kind == "image":
         frames = {_entry({image.id: image.file_name for image in coco.images}, name, media): 0}
     else:
@@ -219,22 +228,27 @@ def _coco(data: object, name: str, media: Media) -> list[_Box]:
     labels = {category.id: category.name for category in coco.categories}
     boxes = []
     for index, item in enumerate(item for item in coco.annotations if item.image_id in frames):
-        track = item.attributes.get("track_id") if item.track_id is None else item.track_id
-        if media.kind == "video" and not isinstance(track, int | str):
+        if media.kind == "video" and item.track_id is None:
             raise RelvizError(f"{name} has an annotation with no track_id, which a video needs to link its boxes.")
-        key = track if media.kind == "video" else index
+        key = item.track_id if media.kind == "video" else index
         boxes.append(_Box(key, frames[item.image_id], labels.get(item.category_id, "object"), item.score, item.bbox))
     return boxes
 
 
 def _entry(names: dict[int | str, str], name: str, media: Media) -> int | str:
     """The id of the only entry, or of the one with the media's name."""
-    ids = [id for id, text in names.items() if len(names) == 1 or PureWindowsPath(text).stem == Path(media.name).stem]
+    stem = _stem(media.name)
+    ids = [id for id, text in names.items() if len(names) == 1 or _stem(text) == stem]
     if len(ids) != 1:
         raise RelvizError(f"{name} has {len(ids) or 'no'} entries for {media.name}, and needs exactly one.")
     return ids[0]
 
 
+def _stem(name: str) -> str:
+    """macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", PureWindowsPath(name).stem)
+
+
 def _frame_number(image: _Image, place: int) -> int:
-    digits = re.findall(r"\d{1,9}", PureWindowsPath(image.file_name).stem)
+    digits = re.findall(r"\d{1,9}", _stem(image.file_name))
     return image.frame if image.frame is not None else int(digits[-1]) if digits else place
