@@ -2,7 +2,7 @@
 
     python benchmarks/dcran_studies.py DATA
 
-Every run trains one network under the protocol, for 8 epochs. It resumes from the runs in `--out`.
+Every run trains one network under the protocol. It resumes from the runs in `--out`.
 """
 
 import argparse
@@ -33,7 +33,7 @@ from relviz.training.recipe import read_recipe
 from relviz.training.sources import Reader
 
 CONFIGS = Path(__file__).parent.parent / "configs"
-FULL, PAPER = "One word-by-word network", "The paper as written"
+FULL, PAPER = "One network", "The paper as written"
 ABLATIONS: dict[str, dict[str, Any]] = {
     FULL: {},
     "No STGM": {"stgm": False},
@@ -47,9 +47,6 @@ DEPARTURES: dict[str, dict[str, Any]] = {
     "Prompt unused in the score": {"prompt_in_score": False},
     "Whole phrases, fixed CLIP vectors": {"by_words": False},
     "Whole phrases and a softmax": {"by_words": False, "multi_label": False},
-    "Nothing inferred from missing labels": {"gap_weight": 0},
-    "No explaining away": {"explaining_away": 0},
-    "No rarity prior": {"rarity": 0},
     PAPER: {},
 }
 SENSITIVITY: dict[str, dict[str, Any]] = {
@@ -58,7 +55,7 @@ SENSITIVITY: dict[str, dict[str, Any]] = {
     "Relation temperature 0.05": {"relation_temperature": 0.05},
     "Relation temperature 0.09": {"relation_temperature": 0.09},
 }
-SEEDS, EPOCHS = 3, 8
+SEEDS = 3
 NOISE = (0.05, 0.1, 0.2)
 
 
@@ -77,14 +74,8 @@ def run(data: Path, out: Path, job: tuple[str, int]) -> dict[str, Any]:
         words, examples, scenes, splits = shared(data)
         recipe = read_recipe(CONFIGS / ("dcran-paper.toml" if name == PAPER else "video-vidvrd.toml")).seeded(seed)
         if name != PAPER:
-            settings = {
-                **recipe.model,
-                "members": 1,
-                "phrase_members": 0,
-                **(ABLATIONS | DEPARTURES | SENSITIVITY)[name],
-            }
-            schedule = recipe.schedule.model_copy(update={"epochs": EPOCHS})
-            recipe = recipe.model_copy(update={"model": settings, "schedule": schedule})
+            settings = {**recipe.model, "members": 1, **(ABLATIONS | DEPARTURES | SENSITIVITY)[name]}
+            recipe = recipe.model_copy(update={"model": settings})
         model, novel = video.train(recipe, examples, words), splits.predicates.novel
 
         def score(predicates: tuple[str, ...], analyze: Callable[[SceneGraph], Analysis] = true_tracks) -> float:

@@ -5,23 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import torch
 
 from relviz.analysis import Analysis, Progress
 from relviz.errors import RelvizError
+from relviz.language.knowledge import KnowledgeGraph
 from relviz.language.knowledge_facts import load_graph
-from relviz.language.lists import split_list
-from relviz.language.phrases import Phrase, check, parse, plain, unreadable
+from relviz.language.lists import name_list, predicate_list
+from relviz.language.phrases import Phrase, parse, plain, unreadable
 from relviz.language.vocabulary import DEFAULTS
 from relviz.language.words import Words
-from relviz.limits import MAX_OBJECT_NAMES, MAX_PREDICATES
 from relviz.media import Source
 from relviz.models import checkpoint
 from relviz.models.baseline import ClipBaseline
-from relviz.models.dcran.model import Dcran
-from relviz.models.evidence.model import Evidence
 from relviz.models.photo.model import PhotoModel
 from relviz.perception.clip import FAST_BACKBONE, Clip, backbone_name, shared_clip
 from relviz.perception.detector import ObjectDetector
@@ -75,7 +74,7 @@ class Detector:
         """
         return self.perceiver.analyze(
             source,
-            objects=[phrase.typed for phrase in self._phrases(objects, MAX_OBJECT_NAMES, "object names")],
+            objects=[phrase.typed for phrase in self._phrases(name_list(objects))],
             tracks=tracks,
             start=start,
             end=end,
@@ -97,7 +96,7 @@ class Detector:
 
         It keeps the best `top` triplets that reach `min_score`. `knowledge=False` leaves the knowledge graph out.
         """
-        typed = self._phrases(predicates, MAX_PREDICATES, "predicates")
+        typed = self._phrases(predicate_list(predicates))
         phrases = typed or [parse(text) for text in DEFAULTS[analysis.media.kind]]
         chosen = self.scorers[analysis.media.kind]
         scorer = ClipBaseline(chosen.clip) if self.baseline else chosen
@@ -118,27 +117,20 @@ class Detector:
         """A detector that shares the large models, with another relation model or, for "clip", the CLIP baseline."""
         if name == BASELINE:
             return replace(self, baseline=True)
-        model, scorers = checkpoint.load(name), dict(self.scorers)
-        for kind, scorer in scorers.items():
-            if isinstance(model, Evidence):
-                scorers[kind] = replace(scorer, evidence=_fitting(model, scorer.clip))
-            elif isinstance(model, Dcran | PhotoModel) and isinstance(model, type(scorer.model)):
-                scorers[kind] = replace(scorer, model=model, words=_words(model, self.device))
+        model = checkpoint.load(name)
+        kept = {old.kind: old for scorer in self.scorers.values() for old in (scorer.model, scorer.evidence)}
+        scorers = _scorers(kept | {model.kind: model}, self.perceiver.clip, self.scorers["image"].graph)
         return replace(self, scorers=scorers, baseline=False)
 
-    def _phrases(self, names: Names, limit: int, what: str) -> list[Phrase]:
-        entries = split_list(names)
-        if len(entries) > limit:
-            raise RelvizError(f"{len(entries)} {what} are more than the limit of {limit}.")
+    def _phrases(self, entries: list[str]) -> list[Phrase]:
         for entry in entries:
-            check(parse(entry))
             if not self.perceiver.clip.reads(plain(entry)):
                 raise unreadable(entry)
         return [parse(entry) for entry in entries]
 
     def _propose(self, analysis: Analysis) -> list[tuple[int, int]]:
         scorer = self.scorers["image"]
-        scores = scorer.model.propose(analysis, scorer.words)  # type: ignore[operator]
+        scores = cast(PhotoModel, scorer.model).propose(analysis, scorer.words)
         ones, others = np.triu_indices(len(scores), 1)
         order = np.argsort(-np.maximum(scores, scores.T)[ones, others], kind="stable")
         return [(analysis.tracks[ones[at]].id, analysis.tracks[others[at]].id) for at in order]
@@ -157,36 +149,33 @@ def load(
     repository or a folder. `checkpoints` replace the shipped models of their kinds; `facts` are CSV or TSV files.
     """
     chosen, graph = choose_device(device), load_graph(_several(facts))
-    name = backbone_name(backbone or FAST_BACKBONE)
-    others = _several(checkpoints)
-    loaded = [checkpoint.load(other) for other in others if other != BASELINE]
-    own = [model for model in loaded if isinstance(model, Evidence)]
-    if not own and name not in _EVIDENCE:
+    name, others = backbone_name(backbone or FAST_BACKBONE), _several(checkpoints)
+    models = {model.kind: model for model in (checkpoint.load(other) for other in others if other != BASELINE)}
+    if "evidence" not in models and name not in _EVIDENCE:
         raise RelvizError(f"relviz ships weights for {' and '.join(_EVIDENCE)}; {name} needs an evidence checkpoint.")
+    shipped = {"video": "video", "photo": "photo", "evidence": _EVIDENCE.get(name, "")}
+    models |= {kind: checkpoint.load(default) for kind, default in shipped.items() if kind not in models}
     clip = shared_clip(name, chosen)
-    evidence = _fitting(own[-1] if own else checkpoint.load(_EVIDENCE[name]), clip)  # type: ignore[arg-type]
-    models = {model.kind: model for model in (checkpoint.load("video"), checkpoint.load("photo"), *loaded)}
-    scorers = {
-        media: Scorer(models[kind], evidence, _words(models[kind], chosen), clip, graph)  # type: ignore[arg-type]
-        for media, kind in (("video", "video"), ("image", "photo"))
-    }
-    return Detector(Perceiver(ObjectDetector(detector, chosen), clip), scorers, BASELINE in others)
+    return Detector(
+        Perceiver(ObjectDetector(detector, chosen), clip), _scorers(models, clip, graph), BASELINE in others
+    )
 
 
 def _several(paths: str | Path | Iterable[str | Path]) -> list[str | Path]:
     return [paths] if isinstance(paths, str | Path) else list(paths)
 
 
-def _words(model: Dcran | PhotoModel, device: torch.device) -> Words:
-    return Words(shared_clip(model.config.backbone, device))
-
-
-def _fitting(evidence: Evidence, clip: Clip) -> Evidence:
+def _scorers(models: Mapping[str, Any], clip: Clip, graph: KnowledgeGraph) -> dict[str, Scorer]:
+    """One for each kind of media, from a model for each kind of checkpoint."""
+    evidence = models["evidence"]
     if evidence.config.backbone != clip.name:
         raise RelvizError(
             f"The evidence checkpoint is for {evidence.config.backbone}, but the backbone is {clip.name}."
         )
-    return evidence
+    return {
+        media: Scorer(model, evidence, Words(shared_clip(model.config.backbone, clip.device)), clip, graph)
+        for media, model in (("video", models["video"]), ("image", models["photo"]))
+    }
 
 
 def _why_nothing(analysis: Analysis) -> str:
@@ -199,8 +188,8 @@ def _why_nothing(analysis: Analysis) -> str:
 def _with_facts(scene: SceneGraph, scorer: Scorer) -> SceneGraph:
     triplets = []
     for relation in scene.relations:
-        phrase, ends = parse(relation.predicate), (relation.subject, relation.object)
-        subject, object_ = ends[::-1] if phrase.swapped else ends
+        phrase = parse(relation.predicate)
+        subject, object_ = phrase.ends(relation.subject, relation.object)
         triplets.append((scene.tracks[subject].label, phrase, scene.tracks[object_].label))
     supported = zip(scene.relations, scorer.graph.facts_for(triplets), strict=True)
     return replace(scene, relations=tuple(replace(relation, facts=facts) for relation, facts in supported))

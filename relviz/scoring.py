@@ -11,20 +11,25 @@ from scipy.special import expit, logit
 from relviz.analysis import Analysis
 from relviz.language.knowledge import KnowledgeGraph
 from relviz.language.phrases import Phrase
-from relviz.language.places import PURSUITS
+from relviz.language.places import CONTACTS, PURSUITS
 from relviz.language.words import Words
 from relviz.models.dcran.model import Dcran
-from relviz.models.evidence.cues import CueReader
+from relviz.models.evidence.cues import CueReader, Cues
 from relviz.models.evidence.model import Evidence
 from relviz.models.photo.model import PhotoModel
 from relviz.perception.clip import Clip
 from relviz.scene import Array, PairTrace
+
+Rows = dict[tuple[int, int], slice]
+"""Where each pair's windows lie, with all traces laid end to end."""
 
 _CONTACT_PLACES = ("", "on", "inside")
 # The log odds that a user's fact adds at full firmness, and the power of the detector's confidence in a score.
 _STATED, _DOUBT = 5.0, 0.25
 # The weight of the relation model's own verdict in the prior of an action that it was trained on.
 _TRUST = 0.5
+# CLIP prefers what a thing is held for to "holding", so a contact keeps this share of the relation model's verdict.
+_CONTACT = 0.5
 _CELLS_AT_ONCE = 500_000
 
 
@@ -49,61 +54,65 @@ class Scorer:
         traces = self.model.traces(analysis, phrases, self.words, self.graph if knowledge else None)
         if not traces:
             return []
-        boxes = np.concatenate([trace.values["holds"] for trace in traces])
-        score, (crop, cosines) = boxes.copy(), np.full((2, *boxes.shape), np.nan, np.float32)
-        ends = np.cumsum([len(trace.windows) for trace in traces])[:-1]
-        rows = dict(zip(((t.subject, t.object) for t in traces), np.split(np.arange(len(boxes)), ends), strict=True))
-        opposite = np.concatenate([rows[pair[::-1]] for pair in rows])
-        usual = np.ones_like(boxes)
+        holds = np.concatenate([trace.values["holds"] for trace in traces])
+        values = {"score": holds.copy(), "boxes": holds.copy(), "usual": np.ones_like(holds)}
+        values |= {name: np.full_like(holds, np.nan) for name in ("crop", "pixels")}
         verbs = [column for column, phrase in enumerate(phrases) if phrase.verb]
         reader = CueReader(self.clip, self.words, self.graph, self.evidence.centre)
-        vocabulary = set(self.model.config.vocabulary)
-        step = max(1, _CELLS_AT_ONCE // len(boxes))
+        rows, step = _rows(traces), max(1, _CELLS_AT_ONCE // len(holds))
         for columns in (verbs[start : start + step] for start in range(0, len(verbs), step)):
             chosen = [phrases[column] for column in columns]
             cues = reader.read(analysis, traces, chosen, [trace.values["named"][:, columns] for trace in traces])
-            prior = self.evidence.prior(cues.prior, analysis.media.kind, knowledge)
-            # The evidence stage takes every verb to be as rare; the relation model knows that holding is not.
-            trust = _TRUST * np.array([p.text in vocabulary or p.verb in vocabulary for p in chosen], np.float32)
-            prior = (1 - trust) * prior.numpy() + trust * logit(boxes[:, columns].clip(0.02, 0.98))
-            prior += _STATED * knowledge * cues.stated.numpy()
-            probes = self.evidence.fitting(cues.labels), self.evidence.testing(chosen)
-            shown = self.evidence.shown(cues.crops, cues.seen, *probes)[cues.crop].numpy()
-            # Where the paths decide, the crop can only cast doubt on the verb.
-            by_paths = np.array([is_spatial(phrase, analysis.media.kind) for phrase in chosen])
-            doubted = boxes[:, columns] * np.minimum(1, expit(shown / 2) + 0.5)
-            # The crop is the same both ways round, so it must not lift the direction that the prior finds unlikely.
-            able = cues.able.numpy() if knowledge else 1.0
-            this_way = np.minimum(1, 3 * expit(prior - prior[opposite]))
-            score[:, columns] = np.where(
-                by_paths, doubted, expit(_steadied(prior + shown, rows.values())) * this_way * able
-            )
-            boxes[:, columns] = np.where(by_paths, boxes[:, columns], expit(prior))
-            if knowledge:
-                by_subject, by_object = cues.lifts.numpy().transpose(2, 0, 1) > 0
-                usual[:, columns] = np.where(by_paths, by_subject | (able == 1), by_object)
-            cosines[:, columns] = cues.cosines[cues.crop].numpy()
-            crop[:, columns] = np.where(cues.crop.numpy()[:, None] > 0, expit(shown), np.nan)
-
+            for name, part in self._actions(
+                cues, chosen, holds[:, columns], rows, analysis.media.kind, knowledge
+            ).items():
+                values[name][:, columns] = part
         sure = {track.id: track.score for track in analysis.tracks}
-        each = zip(traces, *(np.split(values, ends) for values in (score, boxes, crop, cosines, usual)), strict=True)
+        for (subject, object_), own in rows.items():
+            values["score"][own] *= (sure[subject] * sure[object_]) ** _DOUBT
         return [
-            replace(
-                trace,
-                values={
-                    **trace.values,
-                    "score": own * (sure[trace.subject] * sure[trace.object]) ** _DOUBT,
-                    **dict(zip(("boxes", "crop", "pixels", "usual"), parts, strict=True)),
-                },
-            )
-            for trace, own, *parts in each
+            replace(trace, values={**trace.values, **{name: value[own] for name, value in values.items()}})
+            for trace, own in zip(traces, rows.values(), strict=True)
         ]
 
+    def _actions(
+        self, cues: Cues, phrases: Sequence[Phrase], holds: Array, rows: Rows, kind: str, knowledge: bool
+    ) -> dict[str, Array]:
+        """The (R, P) values of phrases with a verb, from their cues and the relation model's verdict, `holds`."""
+        prior = self.evidence.prior(cues.prior, kind, knowledge).numpy()
+        # The evidence stage takes every verb to be as rare; the relation model knows that holding is not.
+        vocabulary = set(self.model.config.vocabulary)
+        trust = _TRUST * np.array([p.text in vocabulary or p.verb in vocabulary for p in phrases], np.float32)
+        prior = (1 - trust) * prior + trust * logit(holds.clip(0.02, 0.98)) + _STATED * knowledge * cues.stated.numpy()
+        probes = self.evidence.fitting(cues.labels), self.evidence.testing(phrases)
+        shown = self.evidence.shown(cues.crop, cues.crops, cues.seen, cues.stance, *probes).numpy()
 
-def _steadied(odds: Array, traces: Iterable[Array]) -> Array:
+        contact = _CONTACT * np.array([phrase.text in CONTACTS for phrase in phrases]) * holds * expit(shown + 5)
+        score = np.maximum(expit(_steadied(prior + shown, rows.values())), contact)
+        # The crop is the same both ways round, so it must not lift the direction that the prior finds unlikely.
+        score *= np.minimum(1, 3 * expit(prior - np.concatenate([prior[rows[pair[::-1]]] for pair in rows])))
+        able = cues.able.numpy() if knowledge else np.ones_like(holds)
+        # Where the paths decide, the crop can only cast doubt on the verb.
+        by_paths = np.array([is_spatial(phrase, kind) for phrase in phrases])
+        by_subject, by_object = (cues.lifts.numpy().transpose(2, 0, 1) > 0) | (not knowledge)
+        return {
+            "score": np.where(by_paths, holds * np.minimum(1, expit(shown / 2) + 0.5), score * able),
+            "boxes": np.where(by_paths, holds, expit(prior)),
+            "usual": np.where(by_paths, by_subject | (able == 1), by_object),
+            "pixels": cues.cosines[cues.crop].numpy(),
+            "crop": np.where(cues.crop.numpy()[:, None] > 0, expit(shown), np.nan),
+        }
+
+
+def _rows(traces: Sequence[PairTrace]) -> Rows:
+    stops = np.cumsum([len(trace.windows) for trace in traces])
+    return {(t.subject, t.object): slice(stop - len(t.windows), stop) for t, stop in zip(traces, stops, strict=True)}
+
+
+def _steadied(odds: Array, traces: Iterable[slice]) -> Array:
     """Log odds averaged over about two seconds of each trace's rows: one frame's crop is weak evidence of an action."""
     return np.concatenate(
-        [gaussian_filter1d(odds[rows], 2.0, axis=0) if len(rows) > 1 else odds[rows] for rows in traces]
+        [gaussian_filter1d(odds[rows], 2.0, axis=0) if rows.stop - rows.start > 1 else odds[rows] for rows in traces]
     )
 
 

@@ -37,7 +37,7 @@ def run_ask(args: Namespace) -> int:
 
     phrase = parse(args.predicate)
     check(phrase)
-    subject, target = (args.object, args.subject) if phrase.swapped else (args.subject, args.object)
+    subject, target = phrase.ends(args.subject, args.object)
     facts = load_graph(args.facts).facts(subject, phrase, target)
     lines = [f"{fact.subject} {fact.predicate} {fact.object}: {fact.instances:g} in {fact.source}" for fact in facts]
     print("\n".join(lines) or "No fact supports it.")

@@ -132,5 +132,7 @@ def _rank(
     traces = model.traces(analysis, [parse(predicate) for predicate in predicates], words, graph, given)
     places = {track.id: place for place, track in enumerate(analysis.tracks)}
     sure = {track.id: track.score for track in analysis.tracks}
-    scores = np.reshape([t.values["named"][0] * sure[t.subject] * sure[t.object] for t in traces], (-1, len(predicates)))
+    scores = np.reshape(
+        [t.values["named"][0] * sure[t.subject] * sure[t.object] for t in traces], (-1, len(predicates))
+    )
     return Ranking(analysis.tracks, [(places[t.subject], places[t.object]) for t in traces], predicates, scores)

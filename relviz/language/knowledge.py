@@ -80,7 +80,7 @@ class KnowledgeGraph:
             phrase = parse(fact.predicate)
             if predicates.setdefault(phrase.text, len(predicates)) == len(entries):
                 entries.append((phrase.text, phrase.verb, phrase.place))
-            names = (fact.object, fact.subject) if phrase.swapped else (fact.subject, fact.object)
+            names = phrase.ends(fact.subject, fact.object)
             subject, target = (nouns.setdefault(plain(name), len(nouns)) for name in names)
             edges.append([subject, predicates[phrase.text], target, SOURCES.index(fact.source)])
             instances.append(fact.instances)

@@ -4,10 +4,13 @@ import re
 import unicodedata
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import TypeVar
 
 from relviz.errors import RelvizError
 from relviz.language.places import MIRRORED, PARTICLES, PLACES, RESTING, SPELLINGS, TRAVELLING
 from relviz.language.verbs import gerund, is_participle
+
+End = TypeVar("End")
 
 _ARTICLES = {"a", "an", "the"}
 _AUXILIARIES = {"is", "are", "am", "was", "were", "be", "being", "been"}
@@ -58,10 +61,9 @@ class Phrase:
     place: str = ""
     swapped: bool = False
 
-    @property
-    def is_action(self) -> bool:
-        """Whether it says what is done to the object, and not just where the subject rests or travels."""
-        return bool(self.verb) and not self.place
+    def ends(self, subject: End, object_: End) -> tuple[End, End]:
+        """The subject and the object of `text`, from those of `typed`."""
+        return (object_, subject) if self.swapped else (subject, object_)
 
     def mirrored(self) -> "Phrase":
         """What holds in the mirror image."""

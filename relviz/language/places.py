@@ -50,6 +50,8 @@ TRAVELLING = frozenset(
     "walking".split()
 )
 ANY_MOVEMENT = frozenset({"coming", "going", "heading", "moving", "travelling"})
+# Actions that are mere contact, and part of many others.
+CONTACTS = frozenset({"holding", "touching"})
 # Actions that show in the paths of a video, and not in one picture.
 PURSUITS = frozenset({"chasing", "following"})
 

@@ -40,6 +40,6 @@ def make_preview(
         with replacing(path := stem.with_suffix(".jpg")) as scratch:
             Image.fromarray(resized(opened.pixels, working_size(media.width, media.height))).save(scratch, quality=90)
         return Preview(path, "image/jpeg")
-    playable(source, path := stem.with_suffix(".mp4"), start, end, progress)
+    playable(opened, path := stem.with_suffix(".mp4"), start, end, progress)
     first = float(opened.times_between(start, end)[0])
     return Preview(path, "video/mp4", first, min(end or media.duration, media.duration))

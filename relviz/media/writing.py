@@ -10,14 +10,11 @@ import av
 import cv2
 from av.container import OutputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
-from PIL import Image
 
 from relviz.analysis import Progress
 from relviz.errors import RelvizError
 from relviz.files import replacing
 from relviz.media.container import packets, video_stream
-from relviz.media.opening import open_media
-from relviz.media.photo import Photo
 from relviz.media.video import Video
 from relviz.scene import Array
 
@@ -64,21 +61,13 @@ def write_video(path: str | Path, frames: Iterable[tuple[float, Array]], *, fps:
 
 
 def playable(
-    source_path: str | Path,
-    out_path: str | Path,
+    source: Video,
+    out_path: Path,
     start: float | None = None,
     end: float | None = None,
     progress: Progress | None = None,
 ) -> None:
-    """Copy media for a browser: upright, silent and with no metadata.
-
-    A video becomes an MP4 whose clock starts at the first frame kept. A photo takes the format of `out_path`'s suffix.
-    """
-    source, out_path = open_media(source_path), Path(out_path)
-    if isinstance(source, Photo):
-        with replacing(out_path) as scratch:
-            Image.fromarray(source.pixels).save(scratch, quality=92)
-        return
+    """Copy a video for a browser: upright, silent and with no metadata. Its clock starts at the first frame kept."""
     times = source.times_between(start, end)
     if len(times) == len(source.times) and _remux(source, out_path):
         return

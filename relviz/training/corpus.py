@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from relviz.analysis import Analysis
+from relviz.language.phrases import parse
 from relviz.scene import Relation, SceneGraph
 
 
@@ -17,3 +18,10 @@ class Example:
     @classmethod
     def without_pixels(cls, scene: SceneGraph, source: str) -> "Example":
         return cls(Analysis(scene.media, scene.objects), scene.relations, source)
+
+
+def active(relation: Relation) -> tuple[int, str, int]:
+    """The relation's (subject, `Phrase.text`, object) in the active voice."""
+    phrase = parse(relation.predicate)
+    subject, object_ = phrase.ends(relation.subject, relation.object)
+    return subject, phrase.text, object_

@@ -17,6 +17,7 @@ from relviz.errors import RelvizError
 from relviz.language.knowledge import SOURCES
 from relviz.language.knowledge_facts import load_graph
 from relviz.language.phrases import Phrase, parse
+from relviz.language.vocabulary import VAGUE
 from relviz.language.words import Words
 from relviz.models import checkpoint
 from relviz.models.dcran.model import Dcran
@@ -24,16 +25,14 @@ from relviz.models.evidence.cues import CueReader
 from relviz.models.evidence.model import KINDS, Evidence, EvidenceConfig
 from relviz.models.photo.model import PhotoModel
 from relviz.perception.clip import Clip
-from relviz.scene import Relation
 from relviz.scoring import is_spatial
-from relviz.training.corpus import Example
+from relviz.training.corpus import Example, active
 from relviz.training.loop import fit
 from relviz.training.recipe import Recipe, Schedule
-from relviz.training.video_samples import active
 
 _FEWEST, _FEWEST_FOR_A_PROBE = 4, 15
 # The share of the steps in which a phrase does without its probe.
-_NO_PROBE, _PROBE_DECAY = 0.5, 0.001
+_NO_PROBE, _PROBE_DECAY = 0.3, 0.0005
 # Scores are calibrated for a list of this many typed verbs, of which one holds of the right pair.
 _TYPED = 8
 
@@ -46,6 +45,7 @@ class Table:
     centre: Tensor
     labels: list[tuple[str, str]]
     prior: Tensor
+    stance: Tensor
     crops: Tensor
     seen: Tensor
     truth: Tensor
@@ -60,6 +60,7 @@ class Table:
             self.centre,
             list(compress(self.labels, rows.tolist())),
             self.prior[rows][:, :, columns],
+            self.stance[rows],
             self.crops[rows],
             *(values[rows][:, columns] for values in (self.seen, self.truth, self.trust)),
         )
@@ -83,10 +84,8 @@ def tabulate(examples: Sequence[Example], clip: Clip) -> Table:
     reader = CueReader(clip, words, load_graph(), centre)
     # The graph has counted the captions, and must not be seen to know their answers.
     blind = replace(reader, graph=reader.graph.only(set(SOURCES) - {"captions"}))
-    # Within a set of one action a photo, the actions on one object exclude each other.
-    exclusive = {
-        _labelled(example, r) for example in examples if example.source == "actions" for r in example.relations
-    }
+    # In a set of one action a photo, the actions exclude each other, but for the vague ones.
+    exclusive = {active(r)[1] for example in examples if example.source == "actions" for r in example.relations} - VAGUE
     rows = [
         _rows(example, phrases, models, blind if example.source == "captions" else reader, exclusive)
         for example in tqdm(examples, "Reading the cues", disable=None)
@@ -128,20 +127,20 @@ def fit_table(
             return -((logits + common).log_softmax(dim=1) * truth).sum(dim=1) / truth.sum(dim=1).clamp(min=1)
 
         probes = fitting[rows], testing * (torch.rand(len(testing), 1) > _NO_PROBE)
-        shown, total = model.shown(table.crops[rows], seen, *probes), first(seen @ model.crop_weights)
+        shown, total = (
+            model.shown(torch.arange(len(rows)), table.crops[rows], seen, table.stance[rows], *probes),
+            first(seen @ model.crop_weights),
+        )
         for (index, kind), knowledge in product(enumerate(KINDS), (False, True)):
             logits = model.prior(table.prior[rows, index], kind, knowledge) + shown
             each = functional.binary_cross_entropy_with_logits(logits + common, truth, trust, reduction="none")
             total = total + (each.sum(dim=1) + first(logits)) / 4
-        return (weights[rows] * total).mean() + _PROBE_DECAY * model.probes.square().sum()
+        return (weights[rows] * total).mean() + _PROBE_DECAY * (
+            model.probes.square().sum() + 4 * model.stances.weight.square().sum()
+        )
 
     fit(model, len(table.truth), loss, schedule, state)
     return model.requires_grad_(False)
-
-
-def _labelled(example: Example, relation: Relation) -> tuple[str, str]:
-    _, text, object_ = active(relation)
-    return text, next(track.label for track in example.analysis.tracks if track.id == object_)
 
 
 @torch.no_grad()
@@ -150,8 +149,8 @@ def _rows(
     phrases: list[Phrase],
     models: Sequence[PhotoModel | Dcran],
     reader: CueReader,
-    exclusive: Collection[tuple[str, str]],
-) -> tuple[list[tuple[str, str]], Tensor, Tensor, Tensor, Tensor, Tensor]:
+    exclusive: Collection[str],
+) -> tuple[list[tuple[str, str]], Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
     analysis = example.analysis
     photo = models[0].traces(analysis, phrases, reader.words, reader.graph)
     spare = [(t.subject, t.object) for t in photo if t.subject < t.object and not analysis.union(t.subject, t.object)]
@@ -169,11 +168,10 @@ def _rows(
     # A verb that is usual for the labels may be true though nobody said so: "holding" a cup that is drunk from.
     usual = reader.graph.evidence([(labels[one], labels[other]) for one, other in pairs], phrases, reader.words)
     trust = (1 - 5 * torch.from_numpy(usual.pooled[..., 0]).float().exp()).clamp(min=0.05)
-    rivals = torch.tensor([[(phrase.text, labels[other]) in exclusive for phrase in phrases] for _, other in pairs])
+    rivals = torch.tensor([example.source == "actions" and p.text in exclusive for p in phrases]) & ~truth.any(dim=0)
     # Of a pair that is not the labelled one, the labelled verb is mostly false.
     elsewhere = truth.any(dim=0) & ~truth.any(dim=1, keepdim=True)
-    trust = torch.where(truth | (rivals & truth.any(dim=1, keepdim=True) & (example.source == "actions")), 1.0, trust)
+    trust = torch.where(truth | rivals, 1.0, trust)
     trust = torch.where(elsewhere, trust.clamp(min=0.5), trust)
-    crop = cues[0].crop
-    named = [cues[0].labels[index] for index in crop]
-    return named, torch.stack([cue.prior for cue in cues], dim=1), cues[0].crops[crop], cues[0].seen[crop], truth, trust
+    own, prior = cues[0], torch.stack([cue.prior for cue in cues], dim=1)
+    return own.labels, prior, own.stance, own.crops[own.crop], own.seen[own.crop], truth, trust

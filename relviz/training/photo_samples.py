@@ -19,7 +19,7 @@ from relviz.models.photo.model import PhotoConfig, embed, pair_crops, photo_boxe
 from relviz.models.photo.proposal import rating_labels
 from relviz.models.photo.reasoning import Subgraph
 from relviz.scene import Fact
-from relviz.training.corpus import Example
+from relviz.training.corpus import Example, active
 
 # The data sets that the graph has counted, and its name for each.
 _IN_GRAPH = {"vrd": "vrd", "vg": "visual_genome", "captions": "captions"}
@@ -63,12 +63,7 @@ class Batch(NamedTuple):
 def triplets(example: Example) -> list[tuple[int, str, int]]:
     """Its relations in the active voice and in their one wording, with objects by position."""
     places = {track.id: place for place, track in enumerate(example.analysis.tracks)}
-    found = []
-    for relation in example.relations:
-        phrase, one, other = parse(relation.predicate), places[relation.subject], places[relation.object]
-        if phrase.text:
-            found.append((other, phrase.text, one) if phrase.swapped else (one, phrase.text, other))
-    return found
+    return [(places[one], text, places[other]) for one, text, other in map(active, example.relations) if text]
 
 
 def vocabulary_of(examples: Sequence[Example]) -> tuple[str, ...]:

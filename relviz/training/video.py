@@ -12,11 +12,11 @@ from relviz.models.dcran.model import Dcran
 from relviz.models.dcran.network import Network
 from relviz.models.dcran.predicates import WordHead
 from relviz.models.dcran.windows import Windows
-from relviz.training.corpus import Example
+from relviz.training.corpus import Example, active
 from relviz.training.loop import fit
 from relviz.training.recipe import Recipe
 from relviz.training.video_losses import Objective
-from relviz.training.video_samples import Sample, active, samples
+from relviz.training.video_samples import Sample, samples
 
 # Photo sets have a long tail of predicates that are too rare to learn.
 _FEWEST_IN_PHOTOS = 15

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from relviz.language.phrases import parse
 from relviz.models.dcran.windows import LENGTH, SAMPLES, Moment, Windows, cut, moments
 from relviz.models.geometry import mirror
 from relviz.scene import Relation
-from relviz.training.corpus import Example
+from relviz.training.corpus import Example, active
 
 _CROWD = 3
 # How much of the weight of a video is independent of its number of pairs.
@@ -27,13 +26,6 @@ class Sample:
     weight: float
     source: str
     dense: bool
-
-
-def active(relation: Relation) -> tuple[int, str, int]:
-    """The relation's (subject, `Phrase.text`, object) in the active voice."""
-    phrase = parse(relation.predicate)
-    ends = (relation.object, relation.subject) if phrase.swapped else (relation.subject, relation.object)
-    return ends[0], phrase.text, ends[1]
 
 
 def samples(

@@ -7,8 +7,9 @@ from PIL import Image, ImageCms
 
 from relviz.errors import RelvizError
 from relviz.limits import MAX_FILE_BYTES
-from relviz.media import media_files, open_media, playable
+from relviz.media import media_files, open_media
 from relviz.media.pictures import resized
+from relviz.media.preview import make_preview
 from tests.clips import difference, picture
 
 CLEAN = picture()
@@ -137,9 +138,9 @@ def test_a_copy_is_upright_and_has_no_exif(tmp_path):
     exif = Image.Exif()
     exif[274] = 6
     Image.fromarray(STORED[6]).save(tmp_path / "a.png", exif=exif)
-    playable(tmp_path / "a.png", tmp_path / "copy.png")
-    with Image.open(tmp_path / "copy.png") as copy:
-        assert np.array_equal(copy, CLEAN) and not copy.getexif()
+    preview = make_preview(tmp_path / "a.png", tmp_path / "copy")
+    with Image.open(preview.path) as copy:
+        assert np.abs(np.asarray(copy, float) - CLEAN).mean() < 8 and not copy.getexif()
 
 
 def test_a_folders_strays_are_left_out(tmp_path):

@@ -28,7 +28,7 @@ def ffmpeg(*arguments):
 
 def assert_shows(path, frames=FRAMES, times=TIMES, tolerance=9):
     """The file gives these frames at these times: whole, trimmed, and as a copy for browsers."""
-    playable(path, copy := path.with_name("copy.mp4"))
+    playable(open_media(path), copy := path.with_name("copy.mp4"))
     for video in (open_media(path), open_media(copy)):
         read = list(video.frames())
         assert [frame.time for frame in read] == pytest.approx(times, abs=2e-3)
@@ -158,7 +158,7 @@ def test_a_single_frame(tmp_path):
 def test_odd_sizes_gain_a_row_when_written(tmp_path):
     video = open_media(encode(tmp_path / "a.webm", sliding(3, (161, 121)), **VP9))
     assert difference(next(video.frames()).rgb(), picture(size=(161, 121))) < 9
-    playable(video.path, tmp_path / "copy.mp4")
+    playable(video, tmp_path / "copy.mp4")
     assert difference(next(open_media(tmp_path / "copy.mp4").frames()).rgb()[:121, :161], picture(size=(161, 121))) < 9
 
 
@@ -251,8 +251,8 @@ def test_damaged_files_give_frames_or_a_sentence(samples, which, seed):
 def test_a_copy_has_no_metadata_and_a_trimmed_one_starts_at_zero(tmp_path):
     path = encode(tmp_path / "a.mp4", FRAMES, setup=lambda stream: stream.container.metadata.update(title="secret"))
     assert b"secret" in path.read_bytes()
-    playable(path, tmp_path / "whole.mp4")
-    playable(path, tmp_path / "part.mp4", 0.5, 0.8)
+    playable(open_media(path), tmp_path / "whole.mp4")
+    playable(open_media(path), tmp_path / "part.mp4", 0.5, 0.8)
     assert b"secret" not in (tmp_path / "whole.mp4").read_bytes()
     assert_shows(tmp_path / "part.mp4", FRAMES[5:8], TIMES[:3], 11)
     with av.open(tmp_path / "part.mp4") as container:

@@ -3,13 +3,16 @@ import shutil
 import zipfile
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from relviz.cli import main
+from relviz.files import ASSETS
 from relviz.language.phrases import parse
+from relviz.media import open_media
 from relviz.models import checkpoint
-from relviz.scene import Relation, SceneGraph
+from relviz.scene import Relation, SceneGraph, Track
 from relviz.training import loop
 from relviz.training.recipe import Source
 from relviz.training.sources import Reader
@@ -128,3 +131,23 @@ def test_the_evidence_stage_trains_and_is_measured_on_action_photos(tmp_path, da
     assert result.keys() == {"relviz", "verb held out", "as a still video", "pixels blanked", "plain CLIP"}
     assert result["relviz"]["same objects"] >= 80
     assert result["relviz"]["direction"] >= 90
+
+
+def test_a_ray_cluster_extracts_the_same_features(tmp_path, own_scenes, monkeypatch):
+    pytest.importorskip("ray")
+    for name in ("coffee.jpg", "two_dogs.jpg"):
+        media = open_media(shutil.copy(ASSETS / name, tmp_path / "scenes")).media
+        tracks = tuple(Track(id, "dog", 1.0, np.zeros(1), np.array([[10.0, 10, 90, 90]]) + 50 * id) for id in (0, 1))
+        SceneGraph(media, tracks, (Relation(0, "herding", 1, 1.0),)).save(tmp_path / "scenes" / f"{name}.json")
+    source = Source(format="relviz", path="scenes")
+    alone = Reader(tmp_path, words().clip).examples(source)
+
+    monkeypatch.setenv("RELVIZ_CACHE", str(tmp_path / "shared"))
+    reader = Reader(tmp_path, words().clip, "local")
+    monkeypatch.setattr(reader.perceiver, "analyze", None)  # Only the workers may read pixels.
+    vectors = [
+        [example.analysis.union(0, 1).vectors for example in examples if example.analysis.unions]
+        for examples in (alone, reader.examples(source))
+    ]
+    assert len(vectors[0]) == 2
+    assert np.allclose(*vectors, atol=5e-3)

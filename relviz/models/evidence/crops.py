@@ -9,7 +9,7 @@ from torch import Tensor
 from relviz.language.phrases import Phrase, parse, plain
 from relviz.perception.clip import Clip
 
-CROP_CUES = 10
+CROP_CUES = 7
 # What a phrase competes with. They are fixed, so that no score depends on what else was typed.
 RIVALS = tuple(
     map(
@@ -46,14 +46,15 @@ def crop_cues(
     embedded = torch.from_numpy(np.asarray(clip.embed_texts([text for group in groups for text in group])))
     triplets, others, verbs, other_verbs = embedded.split([len(group) for group in groups])
     cues = []
-    for wanted, against in ((triplets, others), (verbs, other_verbs)):
-        for view in (crops, crops - centre):
-            ours, theirs = (_LOGIT_SCALE * view @ sentences.T for sentences in (wanted, against))
-            cues += [ours - theirs[:, :1], ours - theirs.logsumexp(dim=1, keepdim=True)]
+    for view, wanted, against in (
+        (crops, triplets, others),
+        (crops - centre, triplets, others),
+        (crops, verbs, other_verbs),
+    ):
+        ours, theirs = (_LOGIT_SCALE * view @ sentences.T for sentences in (wanted, against))
+        cues += [ours - theirs[:, :1], ours - theirs.logsumexp(dim=1, keepdim=True)]
     both_seen = _LOGIT_SCALE * (crops - centre) @ others[:1].T - 5
-    # How much the verb alone already says about the object: "rowing" brings a boat to mind.
-    implied = _LOGIT_SCALE / 2 * (verbs - other_verbs[0]) @ (others[0] - other_verbs[0])
-    return torch.stack(torch.broadcast_tensors(*cues, both_seen, implied), dim=-1) / 3, crops @ triplets.T
+    return torch.stack(torch.broadcast_tensors(*cues, both_seen), dim=-1) / 3, crops @ triplets.T
 
 
 def _with_article(label: str) -> str:

@@ -14,12 +14,13 @@ from relviz.language.knowledge import KnowledgeGraph
 from relviz.language.phrases import Phrase
 from relviz.language.words import Words
 from relviz.models.evidence.crops import CROP_CUES, RIVALS, crop_cues
-from relviz.models.geometry import PAIR_FEATURES, normalise, pair_geometry
+from relviz.models.geometry import BOX_FEATURES, PAIR_FEATURES, mirror, normalise, pair_geometry
 from relviz.perception.clip import Clip
 from relviz.scene import PairTrace
 
 KNOWLEDGE_CUES = 9
 PRIOR_CUES = KNOWLEDGE_CUES + 12
+STANCE_CUES = PAIR_FEATURES - 2 * BOX_FEATURES
 # Animals' actions make up at least e to the power of (this - 2) of their facts.
 _AGENT = -0.8
 # Of `pair_geometry`: the ratio of sizes, the three overlaps, the distance and the gap. A mirror changes none.
@@ -29,20 +30,21 @@ _CONTACT = [PAIR_FEATURES - column for column in (7, 6, 5, 4, 2, 1)]
 class Cues(NamedTuple):
     """R rows, one for each trace and window; P phrases with a verb; K crops, of which the first is a blank.
 
-    `prior` (R, P, PRIOR_CUES) needs no pixels, and starts with the graph's cues. `crop` (R,) is each row's crop, for
-    `crops` (K, D), `seen` (K, P, CROP_CUES), `cosines` (K, P) and its sorted `labels`.
-    `stated` (R, P) is the firmness of the user's facts,
-    and `able` (R, P) how far the graph allows that the subject can do it at all.
+    `prior` (R, P, PRIOR_CUES) needs no pixels, and starts with the graph's cues. `stated` (R, P) is the firmness of the
+    user's facts, and `able` (R, P) how far the graph allows that the subject can do it at all. `stance`
+    (R, STANCE_CUES) is how the boxes lie, taken in the order of each row's sorted `labels`. `crop` (R,) is each row's
+    crop, for `crops` (K, D), `seen` (K, P, CROP_CUES) and `cosines` (K, P).
     """
 
     prior: Tensor
     stated: Tensor
     able: Tensor
+    stance: Tensor
+    labels: list[tuple[str, str]]
     crop: Tensor
     crops: Tensor
     seen: Tensor
     cosines: Tensor
-    labels: list[tuple[str, str]]
 
     @property
     def lifts(self) -> Tensor:
@@ -73,6 +75,9 @@ class CueReader:
         ends = [[tracks[id].interpolated(t.windows.mean(axis=1)) for id in (t.subject, t.object)] for t in traces]
         subjects, objects = (normalise(np.concatenate(side), analysis.media) for side in zip(*ends, strict=True))
         contact = pair_geometry(subjects, objects)[:, None, _CONTACT].expand(-1, len(phrases), -1)
+        ordered = torch.tensor(np.repeat([one <= other for one, other in labels], counts))[:, None]
+        first, second = subjects.where(ordered, objects), objects.where(ordered, subjects)
+        stance = (pair_geometry(first, second) + pair_geometry(mirror(first), mirror(second)))[:, -STANCE_CUES:] / 2
         by_ids = {(trace.subject, trace.object): values for trace, values in zip(traces, named, strict=True)}
         both_ways = [np.stack([values, by_ids[pair[::-1]]], axis=-1) for pair, values in by_ids.items()]
         model = (torch.from_numpy(np.concatenate(both_ways)).float() + 1e-5).log() / 3 + 2
@@ -87,7 +92,7 @@ class CueReader:
                 # CLIP hardly reads word order, so both directions share the sentence whose subject is likelier to act.
                 order = max(pair, pair[::-1], key=lambda way: (float(rivals[pairs[way]].logsumexp(dim=0)), way))
                 cropped[order].append((index, features))
-        taken, named_crops = 1, [("", "")]
+        taken = 1
         for order, members in cropped.items():
             for index, features in members:
                 nearest = features.nearest(traces[index].windows.mean(axis=1))
@@ -97,17 +102,17 @@ class CueReader:
             cues, plain = crop_cues(self.clip, vectors, self.centre, order, phrases, rivals[pairs[order]])
             crops.append(vectors - self.centre)
             seen.append(cues)
-            named_crops += [(min(order), max(order))] * len(vectors)
             cosines.append(plain)
         return Cues(
             prior,
             stated[row_pairs],
             able[row_pairs],
+            stance,
+            [(min(pair), max(pair)) for pair, count in zip(labels, counts, strict=True) for _ in range(count)],
             rows,
             torch.cat(crops),
             torch.cat(seen),
             torch.cat(cosines),
-            named_crops,
         )
 
     def _label_cues(self, pairs: dict[tuple[str, str], int], phrases: Sequence[Phrase]) -> tuple[Tensor, ...]:

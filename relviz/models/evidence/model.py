@@ -11,7 +11,7 @@ from torch.nn import functional
 from relviz.language.phrases import Phrase
 from relviz.models.base import ModelConfig, RelationModel
 from relviz.models.evidence.crops import CROP_CUES
-from relviz.models.evidence.cues import KNOWLEDGE_CUES, PRIOR_CUES
+from relviz.models.evidence.cues import KNOWLEDGE_CUES, PRIOR_CUES, STANCE_CUES
 
 KINDS = ("image", "video")
 
@@ -25,15 +25,15 @@ class EvidenceConfig(ModelConfig):
 
     probes: tuple[tuple[str, str, str], ...] = ()
     gain: float = Field(1.8, gt=0)
-    toll: float = 1.0
+    toll: float = 0.8
 
 
 class Evidence(RelationModel):
     """Linear in its cues. No weight belongs to a particular phrase, but for `probes`.
 
-    A probe is a direction in CLIP's image space. On the objects that it was trained on, it can veto its phrase but
-    raise it only a little. So trained phrases do not crowd out new ones, and feeding a dog need not look like feeding
-    a horse.
+    A probe is linear in the crop and in how the boxes lie. On the objects that it was trained on, it can veto its
+    phrase but raise it only a little. So trained phrases do not crowd out new ones, and feeding a dog need not look
+    like feeding a horse.
     """
 
     kind = "evidence"
@@ -49,6 +49,9 @@ class Evidence(RelationModel):
         self.prior_bias = nn.Parameter(torch.zeros(2 * len(KINDS)))
         self.crop_weights = nn.Parameter(torch.zeros(CROP_CUES))
         self.probes = nn.Parameter(torch.zeros(len(config.probes), config.embedding_width))
+        self.stances = nn.Linear(STANCE_CUES, max(1, len(config.probes)))
+        for weight in self.stances.parameters():
+            nn.init.zeros_(weight)
         self.register_buffer("centre", torch.zeros(config.embedding_width))
 
     def prior(self, cues: Tensor, kind: str, knowledge: bool) -> Tensor:
@@ -57,17 +60,21 @@ class Evidence(RelationModel):
         weights = self.prior_weights[which, int(knowledge)]
         return cues[..., first:] @ weights[first:] + 3 * self.prior_bias[2 * which + knowledge] - 2
 
-    def shown(self, crops: Tensor, seen: Tensor, fitting: Tensor, testing: Tensor) -> Tensor:
-        """(K, P): what each crop adds to the log odds; a blank adds nothing. See `fitting` and `testing`."""
-        probed = (10 * crops @ self.probes.T * fitting) @ testing
-        shown = seen @ self.crop_weights + functional.logsigmoid(probed) + math.log(2)
+    def shown(
+        self, crop: Tensor, crops: Tensor, seen: Tensor, stance: Tensor, fitting: Tensor, testing: Tensor
+    ) -> Tensor:
+        """(R, P): what each row's crop adds to the log odds; a blank adds nothing. See `Cues` and the methods below."""
+        probed = (((10 * crops @ self.probes.T)[crop] + 3 * self.stances(stance)) * fitting) @ testing
+        shown = (seen @ self.crop_weights)[crop] + functional.logsigmoid(probed) + math.log(2)
         if not self.training:
             shown = self.config.gain * shown - self.config.toll
-        return shown * crops.any(dim=-1, keepdim=True)
+        return shown * crops.any(dim=-1, keepdim=True)[crop]
 
     def fitting(self, labels: Sequence[tuple[str, str]]) -> Tensor:
-        """(K, probes): whether each probe was trained on a crop's two labels, which are sorted."""
-        return torch.tensor([[pair == probe[1:] for probe in self.config.probes] for pair in labels]).float()
+        """(R, probes): whether each probe was trained on a row's two labels, which are sorted."""
+        pairs = {pair: index for index, pair in enumerate(dict.fromkeys(labels))}
+        fits = torch.tensor([[pair == probe[1:] for probe in self.config.probes] for pair in pairs])
+        return fits[[pairs[pair] for pair in labels]].float()
 
     def testing(self, phrases: Sequence[Phrase]) -> Tensor:
         """(probes, P): whether each probe is for each phrase."""
