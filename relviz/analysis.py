@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from relviz.scene import Array, Media, Track
+from relviz.scene import Array, Media, PairTrace, Track
 
 Progress = Callable[[str, float], None]
 """Told a stage's name and the fraction of it that is done. It cancels the work by raising."""
@@ -64,6 +64,12 @@ class Analysis:
     def union(self, one: int, other: int) -> Features | None:
         """The features of the box around both tracks, if it was cropped."""
         return self.unions.get((min(one, other), max(one, other)))
+
+    def pair_boxes(self, traces: Sequence[PairTrace]) -> Array:
+        """(2, R, 4): the subject's and the object's box in the middle of each window of each trace."""
+        tracks = {track.id: track for track in self.tracks}
+        boxes = [[tracks[id].interpolated(t.windows.mean(axis=1)) for id in (t.subject, t.object)] for t in traces]
+        return np.concatenate(boxes, axis=1)
 
     def renamed(self, track_id: int, label: str) -> Analysis:
         tracks = tuple(replace(track, label=label) if track.id == track_id else track for track in self.tracks)

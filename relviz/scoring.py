@@ -17,6 +17,7 @@ from relviz.models.dcran.model import Dcran
 from relviz.models.evidence.cues import CueReader, Cues
 from relviz.models.evidence.model import Evidence
 from relviz.models.photo.model import PhotoModel
+from relviz.models.support import borne
 from relviz.perception.clip import Clip
 from relviz.scene import Array, PairTrace
 
@@ -54,7 +55,8 @@ class Scorer:
         traces = self.model.traces(analysis, phrases, self.words, self.graph if knowledge else None)
         if not traces:
             return []
-        holds = np.concatenate([trace.values["holds"] for trace in traces])
+        boxes = analysis.pair_boxes(traces)
+        holds = np.concatenate([trace.values["holds"] for trace in traces]) * borne(phrases, *boxes)
         values = {"score": holds.copy(), "boxes": holds.copy(), "usual": np.ones_like(holds)}
         values |= {name: np.full_like(holds, np.nan) for name in ("crop", "pixels")}
         verbs = [column for column, phrase in enumerate(phrases) if phrase.verb]
@@ -94,11 +96,11 @@ class Scorer:
         able = cues.able.numpy() if knowledge else np.ones_like(holds)
         # Where the paths decide, the crop can only cast doubt on the verb.
         by_paths = np.array([is_spatial(phrase, kind) for phrase in phrases])
-        by_subject, by_object = (cues.lifts.numpy().transpose(2, 0, 1) > 0) | (not knowledge)
+        lifts = cues.lifts.numpy().transpose(2, 0, 1) if knowledge else np.ones((2, 1, 1))
         return {
             "score": np.where(by_paths, holds * np.minimum(1, expit(shown / 2) + 0.5), score * able),
             "boxes": np.where(by_paths, holds, expit(prior)),
-            "usual": np.where(by_paths, by_subject | (able == 1), by_object),
+            "usual": np.where(by_paths, (lifts[0] > 0) | (able == 1), (lifts[1] > 0) & (lifts[0] > -1.5)),
             "pixels": cues.cosines[cues.crop].numpy(),
             "crop": np.where(cues.crop.numpy()[:, None] > 0, expit(shown), np.nan),
         }

@@ -16,7 +16,6 @@ ACTIONS = (
     "hugging",
     "talking to",
     "talking on",
-    "driving",
     "pushing",
     "kicking",
     "throwing",
@@ -33,4 +32,4 @@ MOVEMENTS = ("following", "walking with", "moving toward", "moving past", "movin
 DEFAULTS = {"image": ACTIONS + PLACES, "video": ACTIONS + MOVEMENTS + PLACES}
 
 # These are true of many pairs of which something more telling is true too.
-VAGUE = frozenset({"holding", "using", "looking at", "watching", "sitting on", "sitting at", "standing on"})
+VAGUE = frozenset({"holding", "carrying", "using", "looking at", "watching", "sitting on", "sitting at", "standing on"})

@@ -31,15 +31,18 @@ from relviz.training.loop import fit
 from relviz.training.recipe import Recipe, Schedule
 
 _FEWEST, _FEWEST_FOR_A_PROBE = 4, 15
-# The share of the steps in which a phrase does without its probe.
-_NO_PROBE, _PROBE_DECAY = 0.3, 0.0005
+_PROBE_STEPS, _PROBE_DECAY = 60, 3.0
 # Scores are calibrated for a list of this many typed verbs, of which one holds of the right pair.
 _TYPED = 8
+_SETTINGS = tuple(product(KINDS, (False, True)))
 
 
 @dataclass(frozen=True)
 class Table:
-    """R ordered pairs by P phrases. `prior` is (R, kinds, P, cues); `trust` (R, P) weighs each cell of `truth`."""
+    """R ordered pairs by P phrases. `prior` is (R, kinds, P, cues); `trust` (R, P) weighs each cell of `truth`.
+
+    `complete` (R,) marks the pairs from sets of one action a photo, where a missing label is false.
+    """
 
     phrases: list[Phrase]
     centre: Tensor
@@ -50,6 +53,7 @@ class Table:
     seen: Tensor
     truth: Tensor
     trust: Tensor
+    complete: Tensor
 
     def without(self, verbs: Collection[str]) -> "Table":
         """As if no photo showed these verbs: their phrases go, and so do the pairs of which they hold."""
@@ -63,6 +67,7 @@ class Table:
             self.stance[rows],
             self.crops[rows],
             *(values[rows][:, columns] for values in (self.seen, self.truth, self.trust)),
+            self.complete[rows],
         )
 
 
@@ -91,15 +96,16 @@ def tabulate(examples: Sequence[Example], clip: Clip) -> Table:
         for example in tqdm(examples, "Reading the cues", disable=None)
     ]
     labels, *columns = zip(*rows, strict=True)
-    return Table(phrases, centre, list(chain(*labels)), *map(torch.cat, columns))
+    complete = [example.source == "actions" for example, own in zip(examples, labels, strict=True) for _ in own]
+    return Table(phrases, centre, list(chain(*labels)), *map(torch.cat, columns), torch.tensor(complete))  # type: ignore[call-arg]
 
 
 def fit_table(
     table: Table, backbone: str, schedule: Schedule, settings: dict[str, object], state: Path | None = None
 ) -> Evidence:
-    positives = table.truth.sum(dim=0)
     shown_with = Counter(
-        (table.phrases[column].text, *table.labels[row]) for row, column in table.truth.nonzero().tolist()
+        (table.phrases[column].text, *table.labels[row])
+        for row, column in (table.truth & table.complete[:, None]).nonzero().tolist()
     )
     torch.manual_seed(schedule.seed)
     config = {
@@ -111,7 +117,14 @@ def fit_table(
     }
     model = Evidence(EvidenceConfig.model_validate(config))
     model.centre.copy_(table.centre)
-    fitting, testing = model.fitting(table.labels), model.testing(table.phrases)
+    _fit_shared(model, table, schedule, state)
+    _fit_probes(model, table)
+    return model.requires_grad_(False)
+
+
+def _fit_shared(model: Evidence, table: Table, schedule: Schedule, state: Path | None) -> None:
+    """The weights that serve every phrase. They are fitted without probes, as an untrained verb meets them."""
+    positives = table.truth.sum(dim=0)
     # Common verbs would otherwise set what is learned for all.
     balance = (positives.clamp(min=_FEWEST_FOR_A_PROBE) / positives.float().mean()) ** -0.5
     weights = torch.where(table.truth.any(dim=1), (table.truth * balance).amax(dim=1), 1.0)
@@ -120,27 +133,45 @@ def fit_table(
     common = (positives.clamp(min=_FEWEST) / positives.sum() * _TYPED).log()
 
     def loss(rows: Tensor) -> Tensor:
-        truth, trust, seen = table.truth[rows].float(), table.trust[rows], table.seen[rows]
+        truth, trust = table.truth[rows].float(), table.trust[rows]
+        shown = table.seen[rows] @ model.crop_weights + common
+        priors = (model.prior(table.prior[rows, KINDS.index(kind)], kind, known) for kind, known in _SETTINGS)
+        each = torch.stack([_loss(prior + shown, truth, trust) for prior in priors]).mean(dim=0)
+        return (weights[rows] * (each + _loss(shown, truth, 0 * trust))).mean()
 
-        def first(logits: Tensor) -> Tensor:
-            """The labelled verb is to come first, also ahead of vaguer ones that may be true as well."""
-            return -((logits + common).log_softmax(dim=1) * truth).sum(dim=1) / truth.sum(dim=1).clamp(min=1)
-
-        probes = fitting[rows], testing * (torch.rand(len(testing), 1) > _NO_PROBE)
-        shown, total = (
-            model.shown(torch.arange(len(rows)), table.crops[rows], seen, table.stance[rows], *probes),
-            first(seen @ model.crop_weights),
-        )
-        for (index, kind), knowledge in product(enumerate(KINDS), (False, True)):
-            logits = model.prior(table.prior[rows, index], kind, knowledge) + shown
-            each = functional.binary_cross_entropy_with_logits(logits + common, truth, trust, reduction="none")
-            total = total + (each.sum(dim=1) + first(logits)) / 4
-        return (weights[rows] * total).mean() + _PROBE_DECAY * (
-            model.probes.square().sum() + 4 * model.stances.weight.square().sum()
-        )
-
+    model.requires_grad_(False)
+    for weight in (model.prior_weights, model.prior_bias, model.crop_weights):
+        weight.requires_grad_()
     fit(model, len(table.truth), loss, schedule, state)
-    return model.requires_grad_(False)
+
+
+def _fit_probes(model: Evidence, table: Table) -> None:
+    """The probes correct the scores as they are reported. Captions omit so much that a probe would learn only to deny."""
+    fitting, testing = model.fitting(table.labels), model.testing(table.phrases)
+    probed = (
+        fitting.any(dim=1) & table.crops.any(dim=1) & (table.complete | (table.truth.float() @ testing.T).any(dim=1))
+    ).nonzero()[:, 0]
+    if not len(probed):
+        return
+    prior = model.requires_grad_(False).prior(table.prior[:, 0], KINDS[0], True)
+    for weight in (model.probes, *model.stances.parameters()):
+        weight.requires_grad_()
+
+    def loss(batch: Tensor) -> Tensor:
+        rows = probed[batch]
+        shown = model.shown(batch, table.crops[probed], table.seen[probed], table.stance[rows], fitting[rows], testing)
+        errors = _loss(prior[rows] + shown, table.truth[rows].float(), table.trust[rows] * (fitting[rows] @ testing))
+        decay = model.probes.square().sum() + 2 * model.stances.weight.square().sum()
+        return (errors.sum() + _PROBE_DECAY * decay) / len(rows)
+
+    schedule = Schedule(epochs=_PROBE_STEPS, batch_size=len(probed), learning_rate=0.04, weight_decay=0, average=0)
+    fit(model, len(probed), loss, schedule)
+
+
+def _loss(logits: Tensor, truth: Tensor, trust: Tensor) -> Tensor:
+    """(R,): each score is to be right, and the labelled verb first, also ahead of vaguer ones that are true as well."""
+    first = -(logits.log_softmax(dim=1) * truth).sum(dim=1) / truth.sum(dim=1).clamp(min=1)
+    return first + functional.binary_cross_entropy_with_logits(logits, truth, trust, reduction="none").sum(dim=1)
 
 
 @torch.no_grad()

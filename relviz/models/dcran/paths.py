@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from relviz.language.phrases import Phrase
-from relviz.language.places import DIRECTIONS, PURSUITS, RESTING, TRAVELLING
+from relviz.language.places import ATTACHED, DIRECTIONS, PURSUITS, RESTING, TRAVELLING
 from relviz.models.dcran.motion import slope
 from relviz.models.geometry import centre_and_size
 
@@ -18,6 +18,8 @@ from relviz.models.geometry import centre_and_size
 _TRAVEL = 0.2
 # In the pair's mean size: how close a passer-by or a companion is, and how far behind a follower.
 _CLOSE, _BEHIND = 1.8, 4.0
+# In the smaller object's sizes a second: how far it can shift on the other and still be attached to it.
+_LOOSE = 3.0
 
 
 def holding(manner: Tensor, rest: Tensor, phrases: Sequence[Phrase], subjects: Tensor, objects: Tensor) -> Tensor:
@@ -30,6 +32,8 @@ def holding(manner: Tensor, rest: Tensor, phrases: Sequence[Phrase], subjects: T
             other = rules[phrase.place]
         elif phrase.text == "following" or (travels and phrase.place == "with"):
             other = other.maximum(rules[phrase.place or phrase.text])
+        elif phrase.verb in ATTACHED:
+            other = other * rules["attached"]
         if phrase.verb in PURSUITS or (travels and phrase.place == "with"):
             verb = verb * moving * other_moving
         elif travels or phrase.place in DIRECTIONS:
@@ -60,6 +64,7 @@ def _rules(subjects: Tensor, objects: Tensor) -> tuple[Tensor, Tensor, dict[str,
         moving,
         other_moving,
         {
+            "attached": 1 - _above(_drift(subjects, objects), _LOOSE),
             "toward": differently * apart * _above(torch.minimum(ahead, closing), 0.7),
             "away from": differently * apart * _above(-torch.maximum(ahead, closing), 0.7),
             "past": differently * overtakes * abreast * (1 - _above(distance, _CLOSE)),
@@ -76,6 +81,13 @@ def _travel(boxes: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     velocity, size = slope(centres), sizes.mean(dim=1)
     speed = torch.cat([velocity / size, 2 * slope(sizes.log())], dim=-1).norm(dim=-1)
     return centres.mean(dim=1), velocity, size, _above(speed, _TRAVEL)
+
+
+def _drift(subjects: Tensor, objects: Tensor) -> Tensor:
+    """The length of the one's path as seen from the other, in sizes of the smaller."""
+    (here, sides), (there, other_sides) = map(centre_and_size, (subjects, objects))
+    size = torch.minimum(sides.prod(dim=-1), other_sides.prod(dim=-1)).sqrt().mean(dim=1)
+    return (there - here).diff(dim=1).norm(dim=-1).sum(dim=1) / size
 
 
 def _cosine(one: Tensor, other: Tensor) -> Tensor:

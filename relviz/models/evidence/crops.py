@@ -9,7 +9,7 @@ from torch import Tensor
 from relviz.language.phrases import Phrase, parse, plain
 from relviz.perception.clip import Clip
 
-CROP_CUES = 7
+CROP_CUES = 6
 # What a phrase competes with. They are fixed, so that no score depends on what else was typed.
 RIVALS = tuple(
     map(
@@ -45,14 +45,18 @@ def crop_cues(
     ]
     embedded = torch.from_numpy(np.asarray(clip.embed_texts([text for group in groups for text in group])))
     triplets, others, verbs, other_verbs = embedded.split([len(group) for group in groups])
-    cues = []
-    for view, wanted, against in (
-        (crops, triplets, others),
-        (crops - centre, triplets, others),
-        (crops, verbs, other_verbs),
-    ):
+
+    def contrast(view: Tensor, wanted: Tensor, against: Tensor) -> tuple[Tensor, Tensor]:
+        """The log odds of each wanted sentence against the first other one, and against them all."""
         ours, theirs = (_LOGIT_SCALE * view @ sentences.T for sentences in (wanted, against))
-        cues += [ours - theirs[:, :1], ours - theirs.logsumexp(dim=1, keepdim=True)]
+        return ours - theirs[:, :1], ours - theirs.logsumexp(dim=1, keepdim=True)
+
+    # A bare verb is set only against other verbs: beside the bare subject, "drinking" wins wherever there is a cup.
+    cues = (
+        *contrast(crops, triplets, others),
+        *contrast(crops - centre, triplets, others),
+        contrast(crops, verbs, other_verbs)[1],
+    )
     both_seen = _LOGIT_SCALE * (crops - centre) @ others[:1].T - 5
     return torch.stack(torch.broadcast_tensors(*cues, both_seen), dim=-1) / 3, crops @ triplets.T
 

@@ -9,20 +9,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relviz.analysis import Analysis
+from relviz.analysis import Analysis, Features
+from relviz.boxes import union
 from relviz.language.knowledge import KnowledgeGraph
 from relviz.language.phrases import Phrase
 from relviz.language.words import Words
 from relviz.models.evidence.crops import CROP_CUES, RIVALS, crop_cues
 from relviz.models.geometry import BOX_FEATURES, PAIR_FEATURES, mirror, normalise, pair_geometry
 from relviz.perception.clip import Clip
-from relviz.scene import PairTrace
+from relviz.scene import PairTrace, Track
 
 KNOWLEDGE_CUES = 9
 PRIOR_CUES = KNOWLEDGE_CUES + 12
 STANCE_CUES = PAIR_FEATURES - 2 * BOX_FEATURES
 # Animals' actions make up at least e to the power of (this - 2) of their facts.
 _AGENT = -0.8
+# In a crop of fewer pixels across, CLIP guesses from the labels, so its cues fade.
+_CLEAR = 96
+_BACKGROUND = 0.35
 # Of `pair_geometry`: the ratio of sizes, the three overlaps, the distance and the gap. A mirror changes none.
 _CONTACT = [PAIR_FEATURES - column for column in (7, 6, 5, 4, 2, 1)]
 
@@ -72,8 +76,7 @@ class CueReader:
         row_pairs = torch.tensor(np.repeat([pairs[pair] for pair in labels], counts))
         by_labels, stated, able, rivals = self._label_cues(pairs, phrases)
 
-        ends = [[tracks[id].interpolated(t.windows.mean(axis=1)) for id in (t.subject, t.object)] for t in traces]
-        subjects, objects = (normalise(np.concatenate(side), analysis.media) for side in zip(*ends, strict=True))
+        subjects, objects = (normalise(side, analysis.media) for side in analysis.pair_boxes(traces))
         contact = pair_geometry(subjects, objects)[:, None, _CONTACT].expand(-1, len(phrases), -1)
         ordered = torch.tensor(np.repeat([one <= other for one, other in labels], counts))[:, None]
         first, second = subjects.where(ordered, objects), objects.where(ordered, subjects)
@@ -94,14 +97,16 @@ class CueReader:
                 cropped[order].append((index, features))
         taken = 1
         for order, members in cropped.items():
+            clarities = []
             for index, features in members:
+                clarities.append(_clarity(tracks[traces[index].subject], tracks[traces[index].object], features))
                 nearest = features.nearest(traces[index].windows.mean(axis=1))
                 rows[firsts[index] : firsts[index + 1]] = torch.from_numpy(taken + nearest)
                 taken += len(features.times)
             vectors = torch.from_numpy(np.concatenate([features.vectors for _, features in members])).float()
             cues, plain = crop_cues(self.clip, vectors, self.centre, order, phrases, rivals[pairs[order]])
             crops.append(vectors - self.centre)
-            seen.append(cues)
+            seen.append(cues * torch.from_numpy(np.concatenate(clarities)).float()[:, None, None])
             cosines.append(plain)
         return Cues(
             prior,
@@ -132,3 +137,14 @@ class CueReader:
         # People and animals can do anything, and other things only what they are known for: no plant drives.
         able = (2 * torch.maximum(2 * acts - _AGENT, lift[..., 1] - 0.5)).exp().maximum(2 * stated).clamp(max=1)
         return torch.cat([*graph, text], dim=-1), stated, able, rivals[..., 0]
+
+
+def _clarity(one: Track, other: Track, features: Features) -> np.ndarray:
+    """For each of a pair's crops, how far it can be read, from 0 to 1.
+
+    Of two of a kind, a far smaller one is in the background, and the crop is not about it.
+    """
+    boxes = np.stack([track.interpolated(features.times) for track in (one, other)])
+    sides, whole = ((box[..., 2:] - box[..., :2]).max(axis=-1) for box in (boxes, union(*boxes)))
+    alike = sides.min(axis=0) / sides.max(axis=0).clip(1) / _BACKGROUND if one.label == other.label else 1.0
+    return np.minimum(1, np.minimum(whole / _CLEAR, alike)) ** 2

@@ -20,12 +20,12 @@ class EvidenceConfig(ModelConfig):
     """`vocabulary` holds the phrases that had training photos, and `probes` a phrase and two labels for each probe.
 
     In most training photos the labels alone give the verb away, so fitting leaves the crop too little weight for
-    telling two verbs on the same objects apart. After training, it counts `gain` times, less `toll`.
+    telling two verbs on the same objects apart. Once fitted, it counts `gain` times, less `toll`.
     """
 
     probes: tuple[tuple[str, str, str], ...] = ()
     gain: float = Field(1.8, gt=0)
-    toll: float = 0.8
+    toll: float = 0.5
 
 
 class Evidence(RelationModel):
@@ -66,9 +66,7 @@ class Evidence(RelationModel):
         """(R, P): what each row's crop adds to the log odds; a blank adds nothing. See `Cues` and the methods below."""
         probed = (((10 * crops @ self.probes.T)[crop] + 3 * self.stances(stance)) * fitting) @ testing
         shown = (seen @ self.crop_weights)[crop] + functional.logsigmoid(probed) + math.log(2)
-        if not self.training:
-            shown = self.config.gain * shown - self.config.toll
-        return shown * crops.any(dim=-1, keepdim=True)[crop]
+        return (self.config.gain * shown - self.config.toll) * crops.any(dim=-1, keepdim=True)[crop]
 
     def fitting(self, labels: Sequence[tuple[str, str]]) -> Tensor:
         """(R, probes): whether each probe was trained on a row's two labels, which are sorted."""
