@@ -145,12 +145,14 @@ def load(
 ) -> Detector:
     """Load the models, and download those that are missing.
 
-    `backbone` is the CLIP model that reads the pixels: ViT-B/32 by default, or ViT-L/14. `detector` is a Hub
-    repository or a folder. `checkpoints` replace the shipped models of their kinds; `facts` are CSV or TSV files.
+    `backbone` is the CLIP model that reads the pixels: by default ViT-L/14 on CUDA, and ViT-B/32 elsewhere.
+    `detector` is a Hub repository or a folder. `checkpoints` replace the shipped models of their kinds; `facts` are
+    CSV or TSV files.
     """
     chosen, graph = choose_device(device), load_graph(_several(facts))
-    name, others = backbone_name(backbone or FAST_BACKBONE), _several(checkpoints)
+    others = _several(checkpoints)
     models = {model.kind: model for model in (checkpoint.load(other) for other in others if other != BASELINE)}
+    name = backbone_name(backbone or _default_backbone(models, chosen))
     if "evidence" not in models and name not in _EVIDENCE:
         raise RelvizError(f"relviz ships weights for {' and '.join(_EVIDENCE)}; {name} needs an evidence checkpoint.")
     shipped = {"video": "video", "photo": "photo", "evidence": _EVIDENCE.get(name, "")}
@@ -163,6 +165,12 @@ def load(
 
 def _several(paths: str | Path | Iterable[str | Path]) -> list[str | Path]:
     return [paths] if isinstance(paths, str | Path) else list(paths)
+
+
+def _default_backbone(models: Mapping[str, Any], device: torch.device) -> str:
+    """That of a given checkpoint which reads pixels, or else the best that the device can afford."""
+    reading = [model for kind, model in sorted(models.items()) if kind == "evidence" or model.config.pixels]
+    return reading[0].config.backbone if reading else "ViT-L/14" if device.type == "cuda" else FAST_BACKBONE
 
 
 def _scorers(models: Mapping[str, Any], clip: Clip, graph: KnowledgeGraph) -> dict[str, Scorer]:

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 import relviz
@@ -118,16 +117,6 @@ def test_an_empty_scene_says_why():
     scene = relviz.detect(Image.new("RGB", (320, 240), "white"))
     assert not scene.relations
     assert "a relation needs two" in scene.notes[0]
-
-
-def test_the_shared_prefixes_of_texts_change_nothing(detector):
-    encoder = detector.perceiver.clip
-    texts = ["a photo of a quokka", "a photo of a quokka eating a leaf", "quokka"]
-    model, tokens = encoder._model, encoder._tokenizer(texts)
-    states = model.token_embedding(tokens) + model.positional_embedding
-    states = model.ln_final(model.transformer(states, attn_mask=torch.full((77, 77), -torch.inf).triu(1)))
-    plain = states[range(3), tokens.argmax(dim=1)] @ model.text_projection
-    assert np.allclose(encoder.embed_texts(texts), plain / plain.norm(dim=1, keepdim=True), atol=1e-5)
 
 
 def test_the_papers_backbone_works_with_shipped_weights(data):

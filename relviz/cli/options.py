@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 def add_model_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("models")
     group.add_argument("--device", help="cuda, mps or cpu (default: the first of them that is there)")
-    group.add_argument("--backbone", help="the CLIP model that reads the pixels: ViT-B/32 or ViT-L/14")
+    group.add_argument(
+        "--backbone", help="the CLIP model that reads the pixels: ViT-B/32, or ViT-L/14 (the default on CUDA)"
+    )
     group.add_argument("--detector", metavar="REPOSITORY", help="an object detector on the Hub, or its folder")
     group.add_argument(
         "--checkpoint",

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import zipfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -58,6 +59,22 @@ class Evidence:
         return np.log1p(self.counts.sum(axis=1))
 
 
+class _Counts(NamedTuple):
+    """Instances of each predicate, as (rows, channels, predicates), around Q pairs of labels.
+
+    `same` and `like` count each label and its likes, as subject and as object; `roles` (2, Q) are the pairs' rows in
+    them. `pairs` and `alike` count the pairs, and `stated` (Q, predicates) the user's facts that cover them.
+    """
+
+    roles: Array
+    everything: Array
+    same: list[Array]
+    like: list[Array]
+    pairs: Array
+    alike: Array
+    stated: Array
+
+
 @dataclass(frozen=True, eq=False)
 class KnowledgeGraph:
     """`edges` is (E, 4): indices of subject, predicate, object and source. `instances` is (E,). It never changes."""
@@ -103,17 +120,10 @@ class KnowledgeGraph:
     def evidence(self, pairs: Sequence[tuple[str, str]], phrases: Sequence[Phrase], words: Words) -> Evidence:
         """For each (subject label, object label) and phrase. No value depends on the other pairs or phrases."""
         distinct = {pair: index for index, pair in enumerate(dict.fromkeys(pairs))}
-        labels, roles = np.unique(np.array(list(distinct)), return_inverse=True)
-        subjects, objects = roles.reshape(-1, 2).T
-        nouns = self.nouns.match(labels.tolist(), words.embed(labels.tolist()).numpy())
+        counted = self._counted(tuple(distinct), words)
         wording = self.predicates.match(phrases, words.embed([phrase.text for phrase in phrases]).numpy())
         matches = sparse.csr_array(np.concatenate([wording.exact, wording.loose, self.predicates.actions[None]]))
         borrowed = np.tile([_ANY_ACTION * bool(phrase.verb) for phrase in phrases], 2).astype(np.float32)
-        ends, table = self._table
-
-        def seen(rows: sparse.csr_array) -> Array:
-            """Instances of each predicate, (rows, channels, predicates), among weighted pairs of nouns."""
-            return (rows @ table).toarray().reshape(rows.shape[0], CHANNELS + 1, -1)
 
         def smooth(found: Array, wider: Array | float) -> tuple[Array, Array]:
             total = found[:, :CHANNELS].sum(axis=-1)
@@ -122,14 +132,12 @@ class KnowledgeGraph:
             weight = _SMOOTHING + _DOUBT * total[:, None, :, None]
             return (matched + weight * wider) / (total[:, None, :, None] + weight), total
 
-        same, like, covering = ([sparse.csr_array(weights)[:, end] for end in ends] for weights in nouns)
-        prior, _ = smooth(seen(sparse.csr_array(np.ones((1, ends.shape[1]), np.float32))), 0.01)
-        alone = [smooth(seen(same[role]), smooth(seen(like[role]), prior)[0]) for role in (0, 1)]
-        subject, subject_count = (part[subjects] for part in alone[0])
-        target, target_count = (part[objects] for part in alone[1])
-        alike, _ = smooth(seen(like[0][subjects] * like[1][objects]), np.sqrt(subject * target))
-        pair, pair_count = smooth(seen(same[0][subjects] * same[1][objects]), alike)
-        support = seen(covering[0][subjects] * covering[1][objects])[:, CHANNELS] @ sparse.csr_array(wording.kin).T
+        prior, _ = smooth(counted.everything, 0.01)
+        alone = [smooth(same, smooth(like, prior)[0]) for same, like in zip(counted.same, counted.like, strict=True)]
+        subject, subject_count = (part[counted.roles[0]] for part in alone[0])
+        target, target_count = (part[counted.roles[1]] for part in alone[1])
+        pair, pair_count = smooth(counted.pairs, smooth(counted.alike, np.sqrt(subject * target))[0])
+        support = counted.stated @ sparse.csr_array(wording.kin).T
         stated = support / (support + 1)
         pair += stated[:, None, None] * (1 - pair)
         order = [distinct[pair] for pair in pairs]
@@ -215,6 +223,25 @@ class KnowledgeGraph:
                 )
         except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
             raise RelvizError(f"{path} is not a knowledge graph made by `relviz graph build`.") from error
+
+    @cached_property
+    def _counted(self) -> Callable[[tuple[tuple[str, str], ...], Words], _Counts]:
+        """Counts do not depend on the phrases, so new words about the same scene find them ready."""
+        return lru_cache(maxsize=4)(self._count)
+
+    def _count(self, pairs: tuple[tuple[str, str], ...], words: Words) -> _Counts:
+        labels, roles = np.unique(np.array(pairs), return_inverse=True)
+        subjects, objects = roles = roles.reshape(-1, 2).T
+        nouns = self.nouns.match(labels.tolist(), words.embed(labels.tolist()).numpy())
+        ends, table = self._table
+
+        def seen(rows: sparse.csr_array) -> Array:
+            return (rows @ table).toarray().reshape(rows.shape[0], CHANNELS + 1, -1)
+
+        same, like, covering = ([sparse.csr_array(weights)[:, end] for end in ends] for weights in nouns)
+        exact, alike, stated = (seen(one[subjects] * other[objects]) for one, other in (same, like, covering))
+        everything = seen(sparse.csr_array(np.ones((1, ends.shape[1]), np.float32)))
+        return _Counts(roles, everything, [*map(seen, same)], [*map(seen, like)], exact, alike, stated[:, CHANNELS])
 
     @cached_property
     def _table(self) -> tuple[Array, sparse.csr_array]:

@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from relviz.errors import RelvizError
 from relviz.perception.runtime import compute_dtype, fetch, in_batches
+from relviz.perception.tower import Tower
 from relviz.scene import Array
 
 BACKBONES = {
@@ -53,6 +54,9 @@ class Clip:
         model.attn_mask = None
         # Text stays in full precision, or a phrase's score would shift with the phrases batched beside it.
         self._dtype = compute_dtype(device)
+        self._text_tower = Tower(model.transformer, torch.float32, device)
+        self._image_tower = Tower(model.visual.transformer, self._dtype, device)
+        del model.transformer, model.visual.transformer
         model.visual.to(self._dtype)
         self._model = model.to(device).eval().requires_grad_(False)
         self.size: int = config["model_cfg"]["vision_cfg"]["image_size"]
@@ -61,6 +65,7 @@ class Clip:
             255 * torch.tensor(config["preprocess_cfg"][key], device=device).view(3, 1, 1) for key in ("mean", "std")
         )
         self._tokenizer = open_clip.SimpleTokenizer()
+        self._pieces = lru_cache(maxsize=8192)(self._tokenizer.encode)
         self._texts: OrderedDict[str, Array] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -89,7 +94,7 @@ class Clip:
 
     def reads(self, words: str) -> bool:
         """Whether any word falls into few or long pieces of CLIP's vocabulary, as English does, unlike noise."""
-        pieces = [(len(word), len(self._tokenizer.encode(word))) for word in words.split()]
+        pieces = [(len(word), len(self._pieces(word))) for word in words.split()]
         return any(count <= 2 or letters / count >= 2.4 for letters, count in pieces)
 
     def embed_texts(self, texts: Sequence[str]) -> Array:
@@ -106,10 +111,16 @@ class Clip:
                 self._texts.popitem(last=False)
         return vectors
 
+    def _tokens(self, text: str) -> list[int]:
+        """Word by word, since sentences repeat their words and the tokenizer's cleaning is slow."""
+        return [piece for word in text.split() for piece in self._pieces(word)]
+
     @torch.inference_mode()
     def _see(self, crops: Sequence[Array]) -> Array:
         batch = torch.from_numpy(np.stack(crops)).to(self.device).permute(0, 3, 1, 2)
-        vectors = self._model.visual(((batch - self._mean) / self._std).to(self._dtype))
+        visual = self._model.visual
+        states = self._image_tower(visual._embeds(((batch - self._mean) / self._std).to(self._dtype)), [0])
+        vectors = visual.ln_post(states[:, 0]) @ visual.proj
         return functional.normalize(vectors.float(), dim=-1).cpu().numpy()
 
     @torch.inference_mode()
@@ -121,20 +132,18 @@ class Clip:
         nodes: dict[tuple[int, ...], int] = {}
         paths = []
         for text in texts:
-            tokens = (self._tokenizer.sot_token_id, *self._tokenizer.encode(text), self._tokenizer.eot_token_id)
+            tokens = (self._tokenizer.sot_token_id, *self._tokens(text), self._tokenizer.eot_token_id)
             if len(tokens) > self._model.context_length:
                 raise RelvizError(f"“{text[:60]}…” is longer than CLIP can read.")
             paths.append([nodes.setdefault(tokens[: end + 1], len(nodes)) for end in range(len(tokens))])
-        mask = np.full((len(nodes), len(nodes)), -np.inf, np.float32)
+        mask = np.zeros((len(nodes), len(nodes)), bool)
         for path in paths:
-            for depth, node in enumerate(path):
-                mask[node, path[: depth + 1]] = 0
+            mask[np.ix_(path, path)] |= np.tri(len(path), dtype=bool)
         model = self._model
         ids, depths = torch.tensor([(prefix[-1], len(prefix) - 1) for prefix in nodes], device=self.device).T
         states = (model.token_embedding(ids) + model.positional_embedding[depths])[None]
-        states = model.transformer(states, attn_mask=torch.from_numpy(mask).to(self.device))[0]
-        ends = model.ln_final(states[[path[-1] for path in paths]])
-        return functional.normalize(ends @ model.text_projection, dim=-1).cpu().numpy()
+        ends = self._text_tower(states, [path[-1] for path in paths], torch.from_numpy(mask).to(self.device))[0]
+        return functional.normalize(model.ln_final(ends) @ model.text_projection, dim=-1).cpu().numpy()
 
 
 shared_clip = lru_cache(maxsize=3)(Clip)

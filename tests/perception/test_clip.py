@@ -1,0 +1,30 @@
+import json
+
+import numpy as np
+import open_clip
+import torch
+from safetensors.torch import load_file
+
+from relviz.files import ASSETS
+from relviz.media import open_media
+from relviz.perception.clip import BACKBONES
+from relviz.perception.runtime import fetch
+
+
+@torch.no_grad()
+def test_both_towers_agree_with_open_clips_own(detector):
+    clip = detector.perceiver.clip
+    folder = fetch(BACKBONES[clip.name], ["open_clip_config.json", "open_clip_model.safetensors"])
+    config = json.loads((folder / "open_clip_config.json").read_bytes())
+    model = open_clip.CLIP(**config["model_cfg"]).eval()
+    model.load_state_dict(load_file(folder / "open_clip_model.safetensors"))
+
+    texts = ["a photo of a quokka", "a photo of a quokka eating a leaf", "quokka"]
+    assert np.allclose(clip.embed_texts(texts), model.encode_text(open_clip.tokenize(texts), normalize=True), atol=1e-5)
+
+    picture = open_media(ASSETS / "two_dogs.jpg").pixels
+    crops = [clip.crop(picture, np.array(box)) for box in ([0, 0, 300, 300], [100, 150, 250, 260])]
+    mean, std = (torch.tensor(config["preprocess_cfg"][key]) for key in ("mean", "std"))
+    batch = ((torch.from_numpy(np.stack(crops)) / 255 - mean) / std).permute(0, 3, 1, 2)
+    cosines = (clip.embed_crops(crops) * model.encode_image(batch, normalize=True).numpy()).sum(axis=1)
+    assert cosines.min() > 0.998
