@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import relviz
@@ -9,6 +10,8 @@ from relviz.analysis import Camera
 from relviz.errors import RelvizError
 from relviz.language.phrases import parse
 from relviz.limits import MAX_PREDICATES
+from relviz.models import checkpoint
+from relviz.pipeline import _default_backbone
 from tests.staged import clip, scores
 
 TYPED = "riding, feeding, kicking, playing with, sitting on"
@@ -123,3 +126,28 @@ def test_the_papers_backbone_works_with_shipped_weights(data):
     large = relviz.load(device="cpu", backbone="ViT-L/14")
     scene = large.score(large.analyze(data / "samples" / "photos" / "jockey.jpg"), TYPED)
     assert triplets(scene)[0] == ("person", "riding", "horse")
+
+
+def test_a_ball_that_flies_about_is_not_held(detector):
+    held = clip(WALKER, ("sports ball", [260, 380, 300, 420], 150))
+    person, ball = held.tracks
+    bounced = replace(ball, boxes=ball.boxes + 110 * np.sin(9 * ball.times)[:, None] * [0, 1, 0, 1])
+    still, flying = (
+        scores(detector.score(analysis, "holding", min_score=0))[0, "holding", 1]
+        for analysis in (held, replace(held, tracks=(person, bounced)))
+    )
+    assert still > relviz.DEFAULT_MIN_SCORE > 2 * flying
+
+
+@pytest.mark.parametrize(
+    ("device", "given", "backbone"),
+    [
+        ("cpu", "video", "ViT-B/32"),
+        ("cuda", "video", "ViT-L/14"),
+        ("cuda", "evidence-b32", "ViT-B/32"),
+        ("cpu", "evidence-l14", "ViT-L/14"),
+    ],
+)
+def test_the_default_backbone_suits_the_device_and_the_checkpoint(device, given, backbone):
+    model = checkpoint.load(given)
+    assert _default_backbone({model.kind: model}, torch.device(device)) == backbone

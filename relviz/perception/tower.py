@@ -46,7 +46,7 @@ class _Block:
 
 
 def _linear(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
-    """On x86, oneDNN with weights that are laid out once takes as little as a third of the time of PyTorch's default."""
+    """On x86, oneDNN with weights that are laid out once can take a third of the time of PyTorch's default."""
     if (
         weight.is_cpu
         and torch.backends.cpu.get_cpu_capability().startswith("AVX")

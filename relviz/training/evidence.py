@@ -146,7 +146,7 @@ def _fit_shared(model: Evidence, table: Table, schedule: Schedule, state: Path |
 
 
 def _fit_probes(model: Evidence, table: Table) -> None:
-    """The probes correct the scores as they are reported. Captions omit so much that a probe would learn only to deny."""
+    """The probes correct the scores as reported. Captions omit so much that from them a probe learns only to deny."""
     fitting, testing = model.fitting(table.labels), model.testing(table.phrases)
     probed = (
         fitting.any(dim=1) & table.crops.any(dim=1) & (table.complete | (table.truth.float() @ testing.T).any(dim=1))

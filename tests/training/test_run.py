@@ -43,6 +43,7 @@ def own_scenes(tmp_path):
     return 'format = "relviz"\npath = "scenes"'
 
 
+CAR = ("car", [500, 300, 750, 450], 0)
 PAPER = "geometry = false\nmulti_label = false\nprompt_in_score = false\nby_words = false"
 
 
@@ -52,6 +53,22 @@ def test_a_users_own_scenes_teach_a_new_predicate(tmp_path, own_scenes, model):
     analysis = clip(("dog", [150, 300, 350, 500], 100), ("sheep", [620, 300, 820, 500], 100))
     forward, backward = checkpoint.load(tmp_path / "out").traces(analysis, [parse("herds")], words())
     assert forward.values["named"].min() > 0.5 > backward.values["named"].max()
+
+
+def test_a_verb_and_a_place_that_never_met_are_joined(tmp_path):
+    """Walking is labelled on both sides, but flying only on the left. The bird's unlabelled pairs are no negatives."""
+    for number in range(12):
+        label, verb, right = *(("dog", "walking"), ("bird", "flying"))[number % 2], number % 4 > 1
+        analysis = clip((label, np.add([100, 300, 250, 450], [900 * right + number, 0] * 2), 20), CAR)
+        said = [(1, "left of" if right else "right of", 0)]
+        said += [] if right and label == "bird" else [(0, f"{verb} {'right' if right else 'left'} of", 1)]
+        relations = tuple(Relation(*triplet, 1.0, 0, 2) for triplet in said)
+        SceneGraph(analysis.media, analysis.tracks, relations).save(tmp_path / "scenes" / f"{number}.json")
+    assert train(tmp_path, 'format = "relviz"\npath = "scenes"', schedule="epochs = 40\nbatch_size = 18") == 0
+    phrases = [parse(text) for text in ("flying right of", "flying left of", "walking right of")]
+    analysis = clip(("bird", [1000, 300, 1150, 450], 20), CAR)
+    named = checkpoint.load(tmp_path / "out").traces(analysis, phrases, words())[0].values["named"]
+    assert named[:, 0].min() > 0.5 > 2 * named[:, 1:].max()
 
 
 def test_the_papers_configuration_trains_and_scores(tmp_path, own_scenes, detector):
