@@ -1,6 +1,6 @@
 """What a person would say: the default vocabulary's relations, thinned to the telling ones."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
@@ -11,8 +11,11 @@ from relviz.language.vocabulary import MOVEMENTS, VAGUE
 from relviz.scene import PairTrace, Relation, SceneGraph
 
 _PLACES_PER_OBJECT = 2
+_SUPPORTS = ("on", "in")
 # The widest gap across which a place is told, in sizes of the smaller object.
 _NEAR = 0.5
+# Objects are background where this many share a label, and are under this share of the largest object's size.
+_MANY, _SMALL = 4, 0.4
 # Nobody asked for these actions, so the boxes must bear them out at least this far.
 _BORNE_OUT = 0.33
 
@@ -45,6 +48,7 @@ def _worths(scene: SceneGraph) -> Iterator[tuple[int, float]]:
     """Each relation that may be told, with its score, less if the verb is vague or the boxes speak against it."""
     traces = {(trace.subject, trace.object): trace for trace in scene.traces}
     near = {pair: _near(trace, scene) for pair, trace in traces.items()}
+    background = _background(scene)
     columns = {predicate: column for column, predicate in enumerate(scene.predicates)}
     for index, relation in enumerate(scene.relations):
         pair, place = (relation.subject, relation.object), _is_place(relation.predicate)
@@ -52,11 +56,21 @@ def _worths(scene: SceneGraph) -> Iterator[tuple[int, float]]:
         during = (windows[:, 0] <= relation.end) & (windows[:, 1] >= relation.start)
         if "usual" in values and not values["usual"][0, columns[relation.predicate]]:
             continue
+        if place and len(background.intersection(pair)) > (relation.predicate in _SUPPORTS):
+            continue
         support = values.get("named" if place else "holds", values["score"])[during, columns[relation.predicate]].mean()
         if place and (relation.predicate in MOVEMENTS or near[pair][during].mean() > 0.3):
             yield index, relation.score * (1.0 if relation.predicate in MOVEMENTS else support**0.1)
         elif not place and support >= _BORNE_OUT:
             yield index, relation.score * support**0.25 * (0.7 if relation.predicate in VAGUE else 1.0)
+
+
+def _background(scene: SceneGraph) -> set[int]:
+    """The ids of a shelf's bowls or a far crowd's people. Nobody says which of them is next to which."""
+    sizes = {track.id: np.sqrt(area(track.boxes)).mean() for track in scene.objects}
+    small = [track for track in scene.objects if sizes[track.id] < _SMALL * max(sizes.values())]
+    counts = Counter(track.label for track in small)
+    return {track.id for track in small if counts[track.label] >= _MANY}
 
 
 def _is_place(predicate: str) -> bool:

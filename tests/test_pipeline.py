@@ -151,3 +151,10 @@ def test_a_ball_that_flies_about_is_not_held(detector):
 def test_the_default_backbone_suits_the_device_and_the_checkpoint(device, given, backbone):
     model = checkpoint.load(given)
     assert _default_backbone({model.kind: model}, torch.device(device)) == backbone
+
+
+def test_the_first_screen_leaves_out_a_shelf_of_small_things(detector):
+    bowls = [("bowl", [800 + 45 * place, 100, 840 + 45 * place, 130], 0) for place in range(4)]
+    people = ("person", [200, 300, 290, 560], 0), ("person", [300, 300, 390, 560], 0)
+    assert {subject for subject, _, _ in triplets(detector.score(clip(*people, *bowls)))} == {"person"}
+    assert ("bowl", "next to", "bowl") in triplets(detector.score(clip(*people, *bowls[:2])))

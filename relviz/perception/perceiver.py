@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from relviz.analysis import Analysis, Progress
-from relviz.media import Photo, Source, open_media
+from relviz.media import Photo, Source, Video, open_media
 from relviz.perception.clip import Clip
 from relviz.perception.detector import ObjectDetector
 from relviz.perception.motion import Pace
@@ -42,6 +42,8 @@ class Perceiver:
         namer = Namer(self.clip.fast, self.detector.classes, objects)
         progress = progress or (lambda stage, done: None)
         given = read_tracks(Path(tracks), opened) if isinstance(tracks, str | Path) else tracks
+        if isinstance(opened, Video) and len(opened.times) == 1:  # With nothing to track, it is judged as a photo is.
+            opened = Photo(opened.media, next(opened.frames(start, end)).rgb(), opened.notes)
         if isinstance(opened, Photo):
             return analyze_photo(opened, self.detector, self.clip, namer, given, propose, looks, progress)
         video = VideoPass(opened, start, end, self.clip, self.pace, looks, progress)

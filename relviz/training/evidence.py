@@ -66,7 +66,9 @@ class Table:
             self.prior[rows][:, :, columns],
             self.stance[rows],
             self.crops[rows],
-            *(values[rows][:, columns] for values in (self.seen, self.truth, self.trust)),
+            self.seen[rows][:, columns],
+            self.truth[rows][:, columns],
+            self.trust[rows][:, columns],
             self.complete[rows],
         )
 
@@ -97,7 +99,7 @@ def tabulate(examples: Sequence[Example], clip: Clip) -> Table:
     ]
     labels, *columns = zip(*rows, strict=True)
     complete = [example.source == "actions" for example, own in zip(examples, labels, strict=True) for _ in own]
-    return Table(phrases, centre, list(chain(*labels)), *map(torch.cat, columns), torch.tensor(complete))  # type: ignore[call-arg]
+    return Table(phrases, centre, list(chain(*labels)), *map(torch.cat, [*columns, [torch.tensor(complete)]]))
 
 
 def fit_table(
