@@ -55,8 +55,9 @@ class Scorer:
         traces = self.model.traces(analysis, phrases, self.words, self.graph if knowledge else None)
         if not traces:
             return []
-        boxes = analysis.pair_boxes(traces)
-        holds = np.concatenate([trace.values["holds"] for trace in traces]) * borne(phrases, *boxes)
+        holds = np.concatenate([trace.values["holds"] for trace in traces]) * borne(
+            phrases, *analysis.pair_boxes(traces)
+        )
         values = {"score": holds.copy(), "boxes": holds.copy(), "usual": np.ones_like(holds)}
         values |= {name: np.full_like(holds, np.nan) for name in ("crop", "pixels")}
         verbs = [column for column, phrase in enumerate(phrases) if phrase.verb]
@@ -65,9 +66,8 @@ class Scorer:
         for columns in (verbs[start : start + step] for start in range(0, len(verbs), step)):
             chosen = [phrases[column] for column in columns]
             cues = reader.read(analysis, traces, chosen, [trace.values["named"][:, columns] for trace in traces])
-            for name, part in self._actions(
-                cues, chosen, holds[:, columns], rows, analysis.media.kind, knowledge
-            ).items():
+            actions = self._actions(cues, chosen, holds[:, columns], rows, analysis.media.kind, knowledge)
+            for name, part in actions.items():
                 values[name][:, columns] = part
         sure = {track.id: track.score for track in analysis.tracks}
         for (subject, object_), own in rows.items():

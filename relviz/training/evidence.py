@@ -98,8 +98,7 @@ def tabulate(examples: Sequence[Example], clip: Clip) -> Table:
         for example in tqdm(examples, "Reading the cues", disable=None)
     ]
     labels, *columns = zip(*rows, strict=True)
-    complete = [example.source == "actions" for example, own in zip(examples, labels, strict=True) for _ in own]
-    return Table(phrases, centre, list(chain(*labels)), *map(torch.cat, [*columns, [torch.tensor(complete)]]))
+    return Table(phrases, centre, list(chain(*labels)), *map(torch.cat, columns))
 
 
 def fit_table(
@@ -150,9 +149,8 @@ def _fit_shared(model: Evidence, table: Table, schedule: Schedule, state: Path |
 def _fit_probes(model: Evidence, table: Table) -> None:
     """The probes correct the scores as reported. Captions omit so much that from them a probe learns only to deny."""
     fitting, testing = model.fitting(table.labels), model.testing(table.phrases)
-    probed = (
-        fitting.any(dim=1) & table.crops.any(dim=1) & (table.complete | (table.truth.float() @ testing.T).any(dim=1))
-    ).nonzero()[:, 0]
+    trusted = table.complete | (table.truth.float() @ testing.T).any(dim=1)
+    probed = (fitting.any(dim=1) & table.crops.any(dim=1) & trusted).nonzero()[:, 0]
     if not len(probed):
         return
     prior = model.requires_grad_(False).prior(table.prior[:, 0], KINDS[0], True)
@@ -183,7 +181,8 @@ def _rows(
     models: Sequence[PhotoModel | Dcran],
     reader: CueReader,
     exclusive: Collection[str],
-) -> tuple[list[tuple[str, str]], Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
+) -> tuple[list[tuple[str, str]], *tuple[Tensor, ...]]:
+    """A photo's part of each field of `Table`, from `labels` on."""
     analysis = example.analysis
     photo = models[0].traces(analysis, phrases, reader.words, reader.graph)
     spare = [(t.subject, t.object) for t in photo if t.subject < t.object and not analysis.union(t.subject, t.object)]
@@ -201,10 +200,11 @@ def _rows(
     # A verb that is usual for the labels may be true though nobody said so: "holding" a cup that is drunk from.
     usual = reader.graph.evidence([(labels[one], labels[other]) for one, other in pairs], phrases, reader.words)
     trust = (1 - 5 * torch.from_numpy(usual.pooled[..., 0]).float().exp()).clamp(min=0.05)
-    rivals = torch.tensor([example.source == "actions" and p.text in exclusive for p in phrases]) & ~truth.any(dim=0)
+    complete = torch.full((len(pairs),), example.source == "actions")
+    rivals = complete[:, None] & torch.tensor([phrase.text in exclusive for phrase in phrases]) & ~truth.any(dim=0)
     # Of a pair that is not the labelled one, the labelled verb is mostly false.
     elsewhere = truth.any(dim=0) & ~truth.any(dim=1, keepdim=True)
     trust = torch.where(truth | rivals, 1.0, trust)
     trust = torch.where(elsewhere, trust.clamp(min=0.5), trust)
     own, prior = cues[0], torch.stack([cue.prior for cue in cues], dim=1)
-    return own.labels, prior, own.stance, own.crops[own.crop], own.seen[own.crop], truth, trust
+    return own.labels, prior, own.stance, own.crops[own.crop], own.seen[own.crop], truth, trust, complete
