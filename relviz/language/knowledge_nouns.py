@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from relviz.language.phrases import plain
+from relviz.perception.runtime import dots
 from relviz.scene import Array
 
 _PLURALS = (("ies", "y"), ("ves", "f"), ("ves", "fe"), ("s", ""), ("es", ""), ("men", "man"), ("children", "child"))
@@ -79,7 +80,7 @@ class Nouns:
     def match(self, labels: Sequence[str], vectors: Array | None = None) -> NounMatch:
         """Without the labels' text embeddings, `vectors`, only WordNet is used."""
         found = NounMatch(*np.zeros((3, len(labels), len(self.names)), np.float32))
-        closeness = np.zeros_like(found.like) if vectors is None else np.clip(vectors @ self.vectors.T, 0, 1) ** 2
+        closeness = np.zeros_like(found.like) if vectors is None else np.clip(dots(vectors, self.vectors), 0, 1) ** 2
         for label, close, same, like, covering in zip(labels, closeness, *found, strict=True):
             key, related = plain(label), np.zeros_like(close)
             for sense, up in self.taxonomy.lineage(key):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from relviz.language.phrases import Phrase
+from relviz.perception.runtime import dots
 from relviz.scene import Array
 
 _SIMILAR_FROM = 0.6
@@ -75,5 +76,5 @@ class Predicates:
             return PredicateMatch(text.astype(np.float32), kin, kin)
         # Opposite places read alike, so similarity only links actions, and places that have no class.
         comparable = np.where(acts, self.actions, ~placed & ~self.actions)
-        similar = np.clip((vectors @ self.vectors.T - _SIMILAR_FROM) / (1 - _SIMILAR_FROM), 0, 1) * comparable
+        similar = np.clip((dots(vectors, self.vectors) - _SIMILAR_FROM) / (1 - _SIMILAR_FROM), 0, 1) * comparable
         return PredicateMatch(text.astype(np.float32), kin, np.maximum(kin, 0.1 * similar))

@@ -10,6 +10,7 @@ from relviz.media.pictures import widened
 from relviz.perception.carry import Carried
 from relviz.perception.detections import Detections
 from relviz.perception.pairs import prominence
+from relviz.perception.runtime import dots
 from relviz.perception.tracklet import Tracklet
 from relviz.scene import Array
 
@@ -49,8 +50,8 @@ def _rounds(
     """
     exact = iou(ends[:, :, None], found.boxes).max(axis=1)
     near = iou(widened(ends, 0.2)[:, :, None], widened(found.boxes, 0.2)).max(axis=1)
-    alike = np.array([one.colours for one in tracklets]) @ looks.T
-    kin = _roots(np.array([one.chances for one in tracklets])) @ _roots(found.chances).T
+    alike = dots(np.array([one.colours for one in tracklets]), looks)
+    kin = dots(_roots(np.array([one.chances for one in tracklets])), _roots(found.chances))
     people = np.array([[one.labels["person"] > one.labels.total() / 2] for one in tracklets])
     possible = people == (found.labels == "person")
     sizes, own = np.sqrt(area(found.boxes)), np.sqrt(area(ends[:, 1]))[:, None]

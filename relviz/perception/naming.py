@@ -12,6 +12,7 @@ from relviz.boxes import area, iou, overlap, union
 from relviz.media.pictures import patch, resized, widened
 from relviz.perception.clip import Clip
 from relviz.perception.detections import Detections
+from relviz.perception.runtime import dots
 from relviz.scene import Array
 
 SURE = 0.85
@@ -93,7 +94,7 @@ class Namer:
     def _seen(self, crops: Sequence[Array]) -> Array:
         """(N, words): CLIP's probability that each crop shows each word."""
         crops = [resized(crop, (self._clip.size, self._clip.size)) for crop in crops]
-        return softmax(100 * self._clip.embed_crops(crops) @ self._vectors.T, axis=1)
+        return softmax(100 * dots(self._clip.embed_crops(crops), self._vectors), axis=1)
 
     def _name(self, picture: Array, found: Detections, judged: Detections) -> Detections:
         """Give each typed name to the boxes where it beats every other word, once for each object."""
@@ -103,7 +104,7 @@ class Namer:
         asked = np.argsort(-promise)
         asked = asked[(scores[asked] > 0) | ~_around(boxes[asked], people)][:_NAMED_CANDIDATES]
         kept, rows = scores[asked] > 0, np.arange(len(asked))
-        cosines = self._clip.embed_crops([self._alone(picture, box) for box in boxes[asked]]) @ self._vectors.T
+        cosines = dots(self._clip.embed_crops([self._alone(picture, box) for box in boxes[asked]]), self._vectors)
         typed = slice(self._classes, self._classes + len(self.names))
         person = kept & self._people[[self._words.index(label) for label in labels[asked]]]
         cosines[:, typed] *= person[:, None] == self._people[typed]

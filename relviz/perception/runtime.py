@@ -14,6 +14,7 @@ import torch
 from huggingface_hub import snapshot_download
 
 from relviz.errors import RelvizError
+from relviz.scene import Array
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -43,6 +44,11 @@ def compute_dtype(device: torch.device) -> torch.dtype:
     if device.type != "cpu":
         return torch.float16
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def dots(rows: Array, others: Array) -> Array:
+    """(N, M) dot products of (N, D) and (M, D). NumPy's would leave its own threads spinning, and stall PyTorch's."""
+    return torch.inner(*(torch.as_tensor(vectors, dtype=torch.float32) for vectors in (rows, others))).numpy()
 
 
 def in_batches(run: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item], size: int) -> list[Result]:
