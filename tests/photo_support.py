@@ -37,7 +37,7 @@ def photo(*objects):
     return Analysis(Media("photo.jpg", "image", 640, 480), tuple(tracks))
 
 
-def values(model, analysis, texts, name="score", knowledge=None):
+def values(model, analysis, texts, name="holds", knowledge=None):
     """One of the model's values as {(subject id, object id): a row with a column for each text}."""
     traces = model.traces(analysis, phrases(*texts), words(), knowledge or graph())
     return {(trace.subject, trace.object): trace.values[name][0] for trace in traces}
