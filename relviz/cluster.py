@@ -91,11 +91,13 @@ def _connected(address: str) -> Iterator[Any]:
         ray.shutdown()
 
 
+@cache
 def _private() -> dict[str, str]:
     """The environment for a cluster that stays on loopback and contacts nobody.
 
     Even with its reports off, Ray asks the clouds' metadata services where it runs, unless its home holds a cluster's
-    config. So it starts in a home of its own.
+    config. So it starts in a home of its own. That stays the same for the life of the process, as Ray writes its
+    access token there only once.
     """
     home = cache_folder() / "ray"
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
