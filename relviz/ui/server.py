@@ -1,6 +1,7 @@
 """Start and stop the web server, which holds the page, its routes and the rating study."""
 
 import os
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -29,6 +30,8 @@ def serving(
     """
     with tempfile.TemporaryDirectory(prefix="relviz-", ignore_cleanup_errors=True) as scratch:
         os.environ["GRADIO_TEMP_DIR"] = str(Path(scratch) / "api")
+        # Gradio would keep timings of 10,000 requests, and tabulate them all after each, for a page that is off.
+        os.environ.update(GRADIO_ANALYTICS_MAX_EVENTS="1", GRADIO_ANALYTICS_CACHE_FREQUENCY=str(sys.maxsize))
         visits = Visits(Path(scratch) / "visits")
         routers = (routes.routes(engine, visits, examples), study.routes(engine.detector))
         blocks = page.build(engine, visits)
