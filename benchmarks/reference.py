@@ -36,7 +36,9 @@ def reencode(source: Path, target: Path) -> None:
     with av.open(source) as given, av.open(target, "w") as made:
         stream = given.streams.video[0]
         copy = made.add_stream("libx264", stream.average_rate, {"preset": "veryfast"})
-        copy.width, copy.height, copy.thread_type, stream.thread_type = stream.width, stream.height, "FRAME", "AUTO"
+        decoder, encoder = stream.codec_context, copy.codec_context
+        encoder.width, encoder.height = decoder.width, decoder.height
+        encoder.thread_type, decoder.thread_type = "FRAME", "AUTO"
         for frame in given.decode(stream):
             frame.pict_type = 0
             made.mux(copy.encode(frame))

@@ -31,7 +31,8 @@ def encode(path, frames, *, codec="libx264", fps=10, times=None, layout="yuv420p
         stream = container.add_stream(
             codec, fps, options or {"crf": "14", "preset": "veryfast", "g": "4"}, time_base=tick
         )
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], layout
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *frames[0].shape[:2], layout
         if setup:
             setup(stream)
         for index, pixels in enumerate(frames):

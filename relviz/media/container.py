@@ -27,7 +27,7 @@ _UNORDERED = ("avi", "h264", "hevc")
 def video_stream(path: Path, name: str) -> Iterator[tuple[InputContainer, VideoStream]]:
     """The file and its moving picture, which is never its cover art."""
     try:
-        container = av.open(str(path.absolute()), container_options=_OPTIONS, metadata_errors="replace")
+        container = av.open(str(path.absolute()), container_options=_OPTIONS)
     except av.FFmpegError as error:
         with path.open("rb") as file:
             if file.read(12)[4:] in (b"ftypisom", b"ftypmp42", b"ftypqt  "):
@@ -38,10 +38,10 @@ def video_stream(path: Path, name: str) -> Iterator[tuple[InputContainer, VideoS
         if not streams:
             raise RelvizError(f"{name} holds no video.")
         stream = max(streams, key=lambda stream: (stream.frames != 1, Disposition.default in stream.disposition))
-        if stream.codec_context is None:
+        if (codec := stream.codec_context) is None:
             raise RelvizError(f"{name} uses a video codec that cannot be decoded.")
-        if stream.width * stream.height > MAX_FRAME_PIXELS:
-            raise RelvizError(f"{name} has frames of {stream.width}x{stream.height}, over the limit of 8K (8192x4320).")
+        if codec.width * codec.height > MAX_FRAME_PIXELS:
+            raise RelvizError(f"{name} has frames of {codec.width}x{codec.height}, over the limit of 8K (8192x4320).")
         yield container, stream
 
 

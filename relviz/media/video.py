@@ -126,7 +126,7 @@ class Video:
         """Frames and their times on the file's own clock, from packet number `first`."""
         times, turns = self._index.times, count(first)
         with video_stream(self.path, self._name) as (container, stream):
-            stream.thread_type = "AUTO" if threads else "SLICE"
+            stream.codec_context.thread_type = "AUTO" if threads else "SLICE"
             stream.codec_context.options = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
             for number, packet in enumerate(chain(packets(container, stream), [None])):
                 if number < first:

@@ -37,9 +37,9 @@ def write_video(path: str | Path, frames: Iterable[tuple[float, Array]], *, fps:
     rate = Fraction(fps or 30).limit_denominator(1001)
     with _mp4(Path(path)) as output:
         stream = output.add_stream("libx264", rate, _X264, time_base=_TICK)
-        stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
-        stream.thread_type = "FRAME"
         codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+        codec.thread_type = "FRAME"
         codec.colorspace, codec.color_range = _BT601, ColorRange.MPEG
         codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
 

@@ -248,6 +248,12 @@ def test_damaged_files_give_frames_or_a_sentence(samples, which, seed):
         assert isinstance(video, Video) and times == sorted(set(times))
 
 
+def test_a_title_in_another_encoding_does_no_harm(tmp_path):
+    path = encode(tmp_path / "a.avi", FRAMES, setup=lambda stream: stream.container.metadata.update(title="cafe"))
+    path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1")))
+    assert len(list(open_media(path).frames())) == len(FRAMES)
+
+
 def test_a_copy_has_no_metadata_and_a_trimmed_one_starts_at_zero(tmp_path):
     path = encode(tmp_path / "a.mp4", FRAMES, setup=lambda stream: stream.container.metadata.update(title="secret"))
     assert b"secret" in path.read_bytes()
@@ -256,7 +262,8 @@ def test_a_copy_has_no_metadata_and_a_trimmed_one_starts_at_zero(tmp_path):
     assert b"secret" not in (tmp_path / "whole.mp4").read_bytes()
     assert_shows(tmp_path / "part.mp4", FRAMES[5:8], TIMES[:3], 11)
     with av.open(tmp_path / "part.mp4") as container:
-        assert (container.streams.video[0].codec.name, container.streams.video[0].pix_fmt) == ("h264", "yuv420p")
+        codec = container.streams.video[0].codec_context
+        assert (codec.name, codec.pix_fmt) == ("h264", "yuv420p")
 
 
 def test_a_failed_write_leaves_nothing(tmp_path):
