@@ -3,10 +3,8 @@
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from unittest.mock import patch
 
 import av
-import torch
 
 from relviz.perception.clip import Clip
 from relviz.perception.detector import ObjectDetector
@@ -26,8 +24,7 @@ def exact(detector: Detector) -> Detector:
 
 @cache
 def _exact_perceiver(fast: Perceiver) -> Perceiver:
-    with patch("relviz.perception.clip.compute_dtype", return_value=torch.float32):
-        clip = Clip(fast.clip.name, fast.clip.device)
+    clip = Clip(fast.clip.name, fast.clip.device, exact=True)
     return Perceiver(ObjectDetector(fast.detector.name, clip.device, exact=True), clip, Pace(0, 0, 0))
 
 

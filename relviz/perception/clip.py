@@ -41,9 +41,9 @@ def backbone_name(name: str) -> str:
 
 
 class Clip:
-    """One of `BACKBONES` on a device. Safe to share between threads."""
+    """One of `BACKBONES` on a device. Safe to share between threads. With `exact`, it sees in float32."""
 
-    def __init__(self, name: str, device: torch.device) -> None:
+    def __init__(self, name: str, device: torch.device, *, exact: bool = False) -> None:
         self.name = backbone_name(name)
         self.device = device
         folder = fetch(BACKBONES[self.name], ["open_clip_config.json", "open_clip_model.safetensors"])
@@ -53,9 +53,9 @@ class Clip:
         model.load_state_dict(load_file(folder / "open_clip_model.safetensors"), assign=True)
         model.attn_mask = None
         # Text stays in full precision, or a phrase's score would shift with the phrases batched beside it.
-        self._dtype = compute_dtype(device)
+        self._dtype = torch.float32 if exact else compute_dtype(device)
         self._text_tower = Tower(model.transformer, torch.float32, device)
-        self._image_tower = Tower(model.visual.transformer, self._dtype, device)
+        self._image_tower = Tower(model.visual.transformer, self._dtype, device, rough=not exact)
         del model.transformer, model.visual.transformer
         model.visual.to(self._dtype)
         self._model = model.to(device).eval().requires_grad_(False)

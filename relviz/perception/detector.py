@@ -17,8 +17,8 @@ from relviz.media import open_media
 from relviz.media.pictures import resized
 from relviz.perception.detections import Detections, distinct
 from relviz.perception.prompted import PROMPTED, Prompter, coco_names
-from relviz.perception.resnet import FoldedResNet, Int8ResNet, has_int8, is_plain_resnet
-from relviz.perception.runtime import compute_dtype, fetch, in_batches
+from relviz.perception.resnet import FoldedResNet, Int8ResNet, is_plain_resnet
+from relviz.perception.runtime import compute_dtype, fetch, has_int8, in_batches
 from relviz.scene import Array
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"

@@ -1,7 +1,8 @@
 """DETR's ResNet, which is four fifths of its cost, rewritten for inference.
 
-Batch norms are folded into the convolutions. On a CPU with VNNI instructions the bottlenecks run in 8 bits, each
-convolution fused with its ReLU and its shortcut.
+Batch norms are folded into the convolutions. On x86 the bottlenecks run in 8 bits, each convolution fused with its
+ReLU and its shortcut. Its activations are mostly so small that their sums saturate too seldom to matter, even
+without VNNI.
 """
 
 from collections.abc import Callable, Sequence
@@ -49,11 +50,6 @@ def is_plain_resnet(module: nn.Module) -> bool:
             for block in children[stage].children()
         )
     )
-
-
-def has_int8(device: torch.device) -> bool:
-    """Without VNNI, 8-bit sums overflow as well as being slow."""
-    return device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported()
 
 
 class FoldedResNet(nn.Module):

@@ -46,6 +46,12 @@ def compute_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
+def has_int8(device: torch.device) -> bool:
+    """Whether oneDNN's x86 kernels, which include 8-bit ones, serve the device."""
+    capable = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
+    return device.type == "cpu" and capable
+
+
 def dots(rows: Array, others: Array) -> Array:
     """(N, M) dot products of (N, D) and (M, D). NumPy's would leave its own threads spinning, and stall PyTorch's."""
     return torch.inner(*(torch.as_tensor(vectors, dtype=torch.float32) for vectors in (rows, others))).numpy()

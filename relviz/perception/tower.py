@@ -6,15 +6,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from relviz.perception.linear import fast_linear
+
 # OpenAI's activation is x * sigmoid(1.702 x): a SiLU, once the factor is folded into the layers around it.
 _QUICK = 1.702
 
 
 class Tower:
-    """The blocks of an open_clip `transformer`, of which the last computes only the tokens that are read."""
+    """The blocks of an open_clip `transformer`, of which the last computes only the tokens that are read.
 
-    def __init__(self, transformer: nn.Module, dtype: torch.dtype, device: torch.device) -> None:
-        self._blocks = [_Block(block, dtype, device) for block in transformer.get_submodule("resblocks").children()]
+    `rough` allows 8-bit products.
+    """
+
+    def __init__(self, transformer: nn.Module, dtype: torch.dtype, device: torch.device, rough: bool = False) -> None:
+        blocks = transformer.get_submodule("resblocks").children()
+        self._blocks = [_Block(block, dtype, device, rough) for block in blocks]
 
     def __call__(self, states: Tensor, read: list[int], mask: Tensor | None = None) -> Tensor:
         """(B, len(read), width) from (B, N, width). `mask` (N, N) says which tokens each may attend to."""
@@ -24,12 +30,12 @@ class Tower:
 
 
 class _Block:
-    def __init__(self, block: nn.Module, dtype: torch.dtype, device: torch.device) -> None:
+    def __init__(self, block: nn.Module, dtype: torch.dtype, device: torch.device, rough: bool) -> None:
         state = block.state_dict()
 
         def linear(prefix: str, gain: float = 1.0, input_gain: float = 1.0) -> Callable[[Tensor], Tensor]:
             weight, bias = state[f"{prefix}weight"] * (gain * input_gain), state[f"{prefix}bias"] * gain
-            return _linear(weight.to(device, dtype), bias.to(device, dtype))
+            return fast_linear(weight.to(device, dtype), bias.to(device, dtype), rough)
 
         self._heads = getattr(block.get_submodule("attn"), "num_heads")  # noqa: B009 (a plain number, untyped)
         self._norms = [block.get_submodule(name).to(device, dtype) for name in ("ln_1", "ln_2")]
@@ -43,15 +49,3 @@ class _Block:
         attended = functional.scaled_dot_product_attention(queries[:, :, rows], keys, values, mask)
         states = self._out(attended.transpose(1, 2).flatten(2)).add_(states[:, rows])
         return self._down(functional.silu(self._up(self._norms[1](states)), inplace=True)).add_(states)
-
-
-def _linear(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
-    """On x86, oneDNN with weights that are laid out once can take a third of the time of PyTorch's default."""
-    if (
-        weight.is_cpu
-        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-        and torch.backends.mkldnn.is_available()
-    ):
-        packed = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
-        return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
-    return lambda x: functional.linear(x, weight, bias)

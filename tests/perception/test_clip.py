@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 
 from relviz.files import ASSETS
 from relviz.media import open_media
-from relviz.perception.clip import BACKBONES
+from relviz.perception.clip import BACKBONES, Clip
 from relviz.perception.runtime import fetch
 
 
@@ -26,5 +26,6 @@ def test_both_towers_agree_with_open_clips_own(detector):
     crops = [clip.crop(picture, np.array(box)) for box in ([0, 0, 300, 300], [100, 150, 250, 260])]
     mean, std = (torch.tensor(config["preprocess_cfg"][key]) for key in ("mean", "std"))
     batch = ((torch.from_numpy(np.stack(crops)) / 255 - mean) / std).permute(0, 3, 1, 2)
-    cosines = (clip.embed_crops(crops) * model.encode_image(batch, normalize=True).numpy()).sum(axis=1)
-    assert cosines.min() > 0.998
+    true = model.encode_image(batch, normalize=True).numpy()
+    assert np.allclose(Clip(clip.name, clip.device, exact=True).embed_crops(crops), true, atol=1e-4)
+    assert (clip.embed_crops(crops) * true).sum(axis=1).min() > 0.98
