@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from pydantic import ValidationError
 from torch import Tensor
 from torch.nn import functional
 
-from relviz.errors import RelvizError, first_problem
+from relviz.errors import RelvizError
 from relviz.language.knowledge import KnowledgeGraph
 from relviz.language.words import Words
 from relviz.models.photo.fusion import Spelling, round_rows, spell
@@ -43,10 +42,7 @@ def train(
         raise RelvizError(f"The photo model shares the knowledge graph's text embeddings, so it needs {FAST_BACKBONE}.")
     seen = {example.source for example in examples if example.analysis.looks or example.analysis.unions}
     defaults = {"pixels": bool(seen), "pixels_for_places": bool(seen - SPARSE)}
-    try:
-        config = PhotoConfig.model_validate({**defaults, **recipe.model, "vocabulary": vocabulary})
-    except ValidationError as error:
-        raise RelvizError(f"The config's [model] does not fit the photo model ({first_problem(error)}).") from error
+    config = PhotoConfig.model_validate({**defaults, **recipe.model, "vocabulary": vocabulary})
     torch.manual_seed(recipe.schedule.seed)
     model = PhotoModel(config)
     objective = Objective(model, Samples(examples, config, graph or KnowledgeGraph.load(), words), words)

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from pydantic import ValidationError
 
 from relviz.analysis import Features
-from relviz.errors import RelvizError
 from relviz.language.phrases import parse
 from relviz.models import checkpoint
 from relviz.perception.clip import FAST_BACKBONE
@@ -87,5 +87,5 @@ def test_the_vocabulary_has_one_wording_and_no_stray_caption_verbs():
 
 @pytest.mark.parametrize("model", [{"width": 33}, {"alpha": 0, "beta": 0}, {"graph_sources": ["web"]}, {"depth": 2}])
 def test_a_wrong_setting_is_refused(model):
-    with pytest.raises(RelvizError, match="does not fit the photo model"):
+    with pytest.raises(ValidationError):
         train(recipe(1, **model), [example(APART, "near", "vrd")], words())
