@@ -14,7 +14,7 @@ from relviz.boxes import union
 from relviz.language.knowledge import KnowledgeGraph
 from relviz.language.phrases import Phrase
 from relviz.language.words import Words
-from relviz.models.evidence.crops import CROP_CUES, RIVALS, crop_cues
+from relviz.models.evidence.crops import CROP_CUES, RIVALS, crop_cues, sentences
 from relviz.models.geometry import BOX_FEATURES, PAIR_FEATURES, mirror, normalise, pair_geometry
 from relviz.perception.clip import Clip
 from relviz.scene import PairTrace, Track
@@ -96,7 +96,8 @@ class CueReader:
                 order = max(pair, pair[::-1], key=lambda way: (float(rivals[pairs[way]].logsumexp(dim=0)), way))
                 cropped[order].append((index, features))
         taken = 1
-        for order, members in cropped.items():
+        wanted = [sentences(order, phrases, rivals[pairs[order]]) for order in cropped]
+        for members, groups in zip(cropped.values(), self._embedded(wanted), strict=True):
             clarities = []
             for index, features in members:
                 clarities.append(_clarity(tracks[traces[index].subject], tracks[traces[index].object], features))
@@ -104,7 +105,7 @@ class CueReader:
                 rows[firsts[index] : firsts[index + 1]] = torch.from_numpy(taken + nearest)
                 taken += len(features.times)
             vectors = torch.from_numpy(np.concatenate([features.vectors for _, features in members])).float()
-            cues, plain = crop_cues(self.clip, vectors, self.centre, order, phrases, rivals[pairs[order]])
+            cues, plain = crop_cues(vectors, self.centre, groups)
             crops.append(vectors - self.centre)
             seen.append(cues * torch.from_numpy(np.concatenate(clarities)).float()[:, None, None])
             cosines.append(plain)
@@ -119,6 +120,12 @@ class CueReader:
             torch.cat(seen),
             torch.cat(cosines),
         )
+
+    def _embedded(self, each: Sequence[list[list[str]]]) -> list[list[Tensor]]:
+        """Each pair's groups of sentences, embedded at one go so that they share the work on their beginnings."""
+        texts = list({text: None for groups in each for group in groups for text in group})
+        vectors, rows = torch.from_numpy(self.clip.embed_texts(texts)), {text: row for row, text in enumerate(texts)}
+        return [[vectors[[rows[text] for text in group]] for group in groups] for groups in each]
 
     def _label_cues(self, pairs: dict[tuple[str, str], int], phrases: Sequence[Phrase]) -> tuple[Tensor, ...]:
         """For each pair of labels: cues (Q, P, ...), `stated` and `able` (Q, P), and the rivals' log chances."""

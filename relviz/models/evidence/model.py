@@ -1,6 +1,5 @@
 """A triplet's log odds as a sum: what boxes, labels and knowledge suggest, and what the crop shows."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -14,6 +13,8 @@ from relviz.models.evidence.crops import CROP_CUES
 from relviz.models.evidence.cues import KNOWLEDGE_CUES, PRIOR_CUES, STANCE_CUES
 
 KINDS = ("image", "video")
+# A probe that has no opinion stands this far below even odds, which bounds how far it can raise its phrase.
+_ROOM = 1.0
 
 
 class EvidenceConfig(ModelConfig):
@@ -24,8 +25,8 @@ class EvidenceConfig(ModelConfig):
     """
 
     probes: tuple[tuple[str, str, str], ...] = ()
-    gain: float = Field(1.8, gt=0)
-    toll: float = 0.5
+    gain: float = Field(1.6, gt=0)
+    toll: float = 0.1
 
 
 class Evidence(RelationModel):
@@ -65,7 +66,8 @@ class Evidence(RelationModel):
     ) -> Tensor:
         """(R, P): what each row's crop adds to the log odds; a blank adds nothing. See `Cues` and the methods below."""
         probed = (((10 * crops @ self.probes.T)[crop] + 3 * self.stances(stance)) * fitting) @ testing
-        shown = (seen @ self.crop_weights)[crop] + functional.logsigmoid(probed) + math.log(2)
+        verdict = functional.logsigmoid(probed - _ROOM) - functional.logsigmoid(torch.tensor(-_ROOM))
+        shown = (seen @ self.crop_weights)[crop] + verdict
         return (self.config.gain * shown - self.config.toll) * crops.any(dim=-1, keepdim=True)[crop]
 
     def fitting(self, labels: Sequence[tuple[str, str]]) -> Tensor:
