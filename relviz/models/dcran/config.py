@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from relviz.models.base import ModelConfig
+from relviz.models.dcran.lexicon import SHARPNESS
 
 
 class DcranConfig(ModelConfig):
@@ -11,6 +12,7 @@ class DcranConfig(ModelConfig):
     members: int = Field(1, gt=0, le=32)
     dropout: float = Field(0.3, ge=0, lt=1)
 
+    label_sharpness: float = Field(SHARPNESS, gt=0, le=40)  # best lower where few labels are known
     pixels: bool = False  # whether CLIP features of tracklets and unions are read, through adapters
 
     # The parts that the ablations take away.

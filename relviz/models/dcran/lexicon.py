@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-_SHARPNESS = 30.0
+SHARPNESS = 30.0
+"""The inverse temperature at which an unknown word is likened to the known ones."""
 
 
 class Lexicon(nn.Module):
@@ -14,8 +15,11 @@ class Lexicon(nn.Module):
 
     keys: Tensor
 
-    def __init__(self, size: int, embedding_width: int, width: int, scale: float = 1.0) -> None:
+    def __init__(
+        self, size: int, embedding_width: int, width: int, scale: float = 1.0, sharpness: float = SHARPNESS
+    ) -> None:
         super().__init__()
+        self.sharpness = sharpness
         self.register_buffer("keys", torch.zeros(size, embedding_width))
         self.shared = nn.Linear(embedding_width, width, bias=False)
         self.own = nn.Parameter(scale * 0.5 * torch.randn(size, width))
@@ -34,7 +38,7 @@ class Lexicon(nn.Module):
         cosines = cosines if barred is None else cosines - 2 * barred
         same = cosines > 0.999
         forgotten = (torch.rand(len(cosines), 1) < forget).to(same.device) if forget else torch.zeros_like(same[:, :1])
-        return (_SHARPNESS * cosines + same * torch.where(forgotten, -100.0, 100.0)).softmax(dim=-1)
+        return (self.sharpness * cosines + same * torch.where(forgotten, -100.0, 100.0)).softmax(dim=-1)
 
     def forward(self, embeddings: Tensor, forget: float = 0.0) -> Tensor:
         return self.weights(embeddings, forget) @ self.vectors()

@@ -33,7 +33,7 @@ class Network(nn.Module):
         self.config = config
         width, dropout, clip_width = config.width, config.dropout, config.embedding_width
         space = width * 3 // 4 if config.by_words else clip_width
-        self.labels = Lexicon(len(config.labels), clip_width, width, scale=0.5)
+        self.labels = Lexicon(len(config.labels), clip_width, width, scale=0.5, sharpness=config.label_sharpness)
         self.adapters = nn.ModuleList(Adapter(clip_width, width, dropout) for _ in range(2 * config.pixels))
         self.motions = mlp(MOTION_FEATURES, width, width, dropout=dropout)
         self.positions = mlp(PAIR_MOTION_FEATURES, 2 * width, width, dropout=dropout)
