@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from relviz.analysis import Analysis
 from relviz.language.knowledge import KnowledgeGraph
 from relviz.language.phrases import Phrase
-from relviz.language.places import CONTACTS, PURSUITS
+from relviz.language.places import CONTACTS, DRAWN_OUT, PURSUITS
 from relviz.language.words import Words
 from relviz.models.dcran.model import Dcran
 from relviz.models.evidence.cues import CueReader, Cues
@@ -29,8 +29,9 @@ _CONTACT_PLACES = ("", "on", "inside")
 _STATED, _DOUBT = 5.0, 0.25
 # The weight of the relation model's own verdict in the prior of an action that it was trained on.
 _TRUST = 0.5
-# CLIP prefers what a thing is held for to "holding", so a contact keeps this share of the relation model's verdict.
-_CONTACT = 0.5
+# CLIP prefers what a thing is held for to "holding", and cannot see play in one frame. Such actions keep this share
+# of the relation model's verdict, in the likelier direction.
+_KEPT = 0.5
 _CELLS_AT_ONCE = 500_000
 
 
@@ -81,18 +82,21 @@ class Scorer:
         self, cues: Cues, phrases: Sequence[Phrase], holds: Array, rows: Rows, kind: str, knowledge: bool
     ) -> dict[str, Array]:
         """The (R, P) values of phrases with a verb, from their cues and the relation model's verdict, `holds`."""
-        prior = self.evidence.prior(cues.prior, kind, knowledge).numpy()
+        reverse = np.concatenate([np.r_[rows[pair[::-1]]] for pair in rows])
+        own = self.evidence.prior(cues.prior, kind, knowledge).numpy()
         # The evidence stage takes every verb to be as rare; the relation model knows that holding is not.
         vocabulary = set(self.model.config.vocabulary)
         trust = _TRUST * np.array([p.text in vocabulary or p.verb in vocabulary for p in phrases], np.float32)
-        prior = (1 - trust) * prior + trust * logit(holds.clip(0.02, 0.98)) + _STATED * knowledge * cues.stated.numpy()
+        prior = (1 - trust) * own + trust * logit(holds.clip(0.02, 0.98)) + _STATED * knowledge * cues.stated.numpy()
         probes = self.evidence.fitting(cues.labels), self.evidence.testing(phrases)
         shown = self.evidence.shown(cues.crop, cues.crops, cues.seen, cues.stance, *probes).numpy()
 
-        contact = _CONTACT * np.array([phrase.text in CONTACTS for phrase in phrases]) * holds * expit(shown + 5)
-        score = np.maximum(expit(_steadied(prior + shown, rows.values())), contact)
+        unseen = CONTACTS | DRAWN_OUT if kind == "video" else CONTACTS
+        kept = _KEPT * np.array([phrase.text in unseen for phrase in phrases]) * holds * expit(shown + 5)
+        kept *= np.minimum(1, 2 * expit(own - own[reverse]))
+        score = np.maximum(expit(_steadied(prior + shown, rows.values())), kept)
         # The crop is the same both ways round, so it must not lift the direction that the prior finds unlikely.
-        score *= np.minimum(1, 3 * expit(prior - np.concatenate([prior[rows[pair[::-1]]] for pair in rows])))
+        score *= np.minimum(1, 3 * expit(prior - prior[reverse]))
         able = cues.able.numpy() if knowledge else np.ones_like(holds)
         # Where the paths decide, the crop can only cast doubt on the verb.
         by_paths = np.array([is_spatial(phrase, kind) for phrase in phrases])

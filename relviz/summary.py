@@ -1,7 +1,7 @@
 """What a person would say: the default vocabulary's relations, thinned to the telling ones."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -18,6 +18,8 @@ _NEAR = 0.5
 _MANY, _SMALL = 4, 0.4
 # Nobody asked for these actions, so the boxes must bear them out at least this far.
 _BORNE_OUT = 0.33
+# The ratio at which sizes are unlike, and the share of its support that the less natural order of a pair keeps.
+_UNLIKE, _SECOND = 1.5, 0.1
 
 
 def telling(scene: SceneGraph) -> tuple[Relation, ...]:
@@ -48,7 +50,8 @@ def _worths(scene: SceneGraph) -> Iterator[tuple[int, float]]:
     """Each relation that may be told, with its score, less if the verb is vague or the boxes speak against it."""
     traces = {(trace.subject, trace.object): trace for trace in scene.traces}
     near = {pair: _near(trace, scene) for pair, trace in traces.items()}
-    background = _background(scene)
+    sizes = {track.id: float(np.sqrt(area(track.boxes)).mean()) for track in scene.objects}
+    background = _background(scene, sizes)
     columns = {predicate: column for column, predicate in enumerate(scene.predicates)}
     for index, relation in enumerate(scene.relations):
         pair, place = (relation.subject, relation.object), _is_place(relation.predicate)
@@ -59,15 +62,22 @@ def _worths(scene: SceneGraph) -> Iterator[tuple[int, float]]:
         if place and len(background.intersection(pair)) > (relation.predicate in _SUPPORTS):
             continue
         support = values.get("named" if place else "holds", values["score"])[during, columns[relation.predicate]].mean()
+        if relation.predicate == "next to" and not _leads(*pair, sizes):
+            support *= _SECOND
         if place and (relation.predicate in MOVEMENTS or near[pair][during].mean() > 0.3):
             yield index, relation.score * (1.0 if relation.predicate in MOVEMENTS else support**0.1)
         elif not place and support >= _BORNE_OUT:
             yield index, relation.score * support**0.25 * (0.7 if relation.predicate in VAGUE else 1.0)
 
 
-def _background(scene: SceneGraph) -> set[int]:
+def _leads(one: int, other: int, sizes: Mapping[int, float]) -> bool:
+    """Whether `one` is named first where either order holds: a cup is next to a person, and person 1 to person 2."""
+    ratio = sizes[one] / max(sizes[other], 1e-6)
+    return one < other if 1 / _UNLIKE < ratio < _UNLIKE else ratio < 1
+
+
+def _background(scene: SceneGraph, sizes: Mapping[int, float]) -> set[int]:
     """The ids of a shelf's bowls or a far crowd's people. Nobody says which of them is next to which."""
-    sizes = {track.id: np.sqrt(area(track.boxes)).mean() for track in scene.objects}
     small = [track for track in scene.objects if sizes[track.id] < _SMALL * max(sizes.values())]
     counts = Counter(track.label for track in small)
     return {track.id for track in small if counts[track.label] >= _MANY}

@@ -158,3 +158,14 @@ def test_the_first_screen_leaves_out_a_shelf_of_small_things(detector):
     people = ("person", [200, 300, 290, 560], 0), ("person", [300, 300, 390, 560], 0)
     assert {subject for subject, _, _ in triplets(detector.score(clip(*people, *bowls)))} == {"person"}
     assert ("bowl", "next to", "bowl") in triplets(detector.score(clip(*people, *bowls[:2])))
+
+
+@pytest.mark.parametrize("heights", [(250, 270), (270, 250)])
+def test_the_first_screen_names_neighbours_in_a_steady_order(detector, heights):
+    people = [("person", [200 + 100 * n, 560 - tall, 290 + 100 * n, 560], 0) for n, tall in enumerate(heights)]
+    assert [(r.subject, r.object) for r in detector.score(clip(*people)).relations if r.predicate == "next to"] == [
+        (0, 1)
+    ]
+    assert ("suitcase", "next to", "person") in triplets(
+        detector.score(clip(people[0], ("suitcase", [295, 480, 350, 560], 0)))
+    )

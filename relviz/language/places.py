@@ -52,6 +52,8 @@ TRAVELLING = frozenset(
 ANY_MOVEMENT = frozenset({"coming", "going", "heading", "moving", "travelling"})
 # Actions that are mere contact, and part of many others.
 CONTACTS = frozenset({"holding", "touching"})
+# Actions that show in how a video goes on, more than in any one of its frames.
+DRAWN_OUT = frozenset({"fighting", "fighting with", "playing with"})
 # Actions that keep the two together.
 ATTACHED = frozenset({"carrying", "holding", "riding", "wearing"})
 # Actions that show in the paths of a video, and not in one picture.
