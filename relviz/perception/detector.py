@@ -18,7 +18,7 @@ from relviz.media.pictures import resized
 from relviz.perception.detections import Detections, distinct
 from relviz.perception.prompted import PROMPTED, Prompter, coco_names
 from relviz.perception.resnet import FoldedResNet, Int8ResNet, is_plain_resnet
-from relviz.perception.runtime import compute_dtype, fetch, has_int8, in_batches
+from relviz.perception.runtime import compute_dtype, fetch, has_onednn, in_batches
 from relviz.scene import Array
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
@@ -105,7 +105,7 @@ class ObjectDetector:
     def _speed_up(self) -> None:
         """Cast DETR's weights once, fold its ResNet, and keep the box head exact: 8 bits of mantissa are 5 pixels."""
         encoder = self._model.model.backbone
-        if is_plain_resnet(encoder.model) and has_int8(self.device):
+        if is_plain_resnet(encoder.model) and has_onednn(self.device):
             photos = [open_media(ASSETS / name).pixels for name in _CALIBRATION]  # type: ignore[union-attr]
             calibration = [self._tensor([photo], (320, 224)) for photo in photos]
             encoder.model = Int8ResNet(FoldedResNet(encoder.model, torch.float32), calibration, self._dtype)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from relviz.perception.runtime import has_int8
+from relviz.perception.runtime import has_onednn
 
 _USUAL_ROWS = 256
 # Without VNNI, two products are first summed in 16 bits, which weights of the full range would saturate.
@@ -18,7 +18,7 @@ def fast_linear(weight: Tensor, bias: Tensor, rough: bool = False) -> Callable[[
 
     There, `rough` allows 8-bit products in place of float32 ones, in half the time again.
     """
-    if not has_int8(weight.device):
+    if not has_onednn(weight.device):
         return lambda x: functional.linear(x, weight, bias)
     if rough and weight.dtype == torch.float32:
         return _in_8_bits(weight, bias)

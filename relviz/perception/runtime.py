@@ -46,7 +46,7 @@ def compute_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
-def has_int8(device: torch.device) -> bool:
+def has_onednn(device: torch.device) -> bool:
     """Whether oneDNN's x86 kernels, which include 8-bit ones, serve the device."""
     capable = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
     return device.type == "cpu" and capable

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from relviz.files import ASSETS
 from relviz.media import open_media
 from relviz.perception.clip import BACKBONES, Clip
-from relviz.perception.runtime import fetch
+from relviz.perception.runtime import compute_dtype, fetch, has_onednn
 
 
 @torch.no_grad()
@@ -28,4 +28,5 @@ def test_both_towers_agree_with_open_clips_own(detector):
     batch = ((torch.from_numpy(np.stack(crops)) / 255 - mean) / std).permute(0, 3, 1, 2)
     true = model.encode_image(batch, normalize=True).numpy()
     assert np.allclose(Clip(clip.name, clip.device, exact=True).embed_crops(crops), true, atol=1e-4)
-    assert (clip.embed_crops(crops) * true).sum(axis=1).min() > 0.98
+    in_8_bits = has_onednn(clip.device) and compute_dtype(clip.device) == torch.float32
+    assert (clip.embed_crops(crops) * true).sum(axis=1).min() > (0.98 if in_8_bits else 0.998)

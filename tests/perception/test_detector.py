@@ -124,7 +124,7 @@ def assert_alike(found, true, least=0.9):
 def test_the_fast_forms_find_what_float32_finds(perceiver, monkeypatch):
     true = ObjectDetector(None, CPU, exact=True).detect(PHOTOS, pixels=320 * 416)
     assert_alike(perceiver.detector.detect(PHOTOS, pixels=320 * 416), true)
-    monkeypatch.setattr(detector_module, "has_int8", lambda device: False)
+    monkeypatch.setattr(detector_module, "has_onednn", lambda device: False)
     assert_alike(ObjectDetector(None, CPU).detect(PHOTOS, pixels=320 * 416), true, 0.95)
 
 

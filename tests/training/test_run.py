@@ -16,7 +16,7 @@ from relviz.scene import Relation, SceneGraph, Track
 from relviz.training import loop
 from relviz.training.recipe import Source
 from relviz.training.sources import Reader
-from tests.photo_support import words
+from tests.photo_support import photo, words
 from tests.staged import clip, scores
 
 
@@ -98,6 +98,14 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, own_scenes, monkeyp
 def test_a_wrong_setting_is_named(tmp_path, own_scenes, capsys):
     assert train(tmp_path, own_scenes, "widht = 3") == 1
     assert "widht" in capsys.readouterr().err
+
+
+def test_a_wrong_setting_of_the_photo_model_is_named(tmp_path, capsys):
+    analysis = photo(("person", [20, 100, 140, 400]), ("horse", [260, 160, 600, 440]))
+    near = Relation(analysis.tracks[0].id, "near", analysis.tracks[1].id, 1.0)
+    SceneGraph(analysis.media, analysis.tracks, (near,)).save(tmp_path / "scenes" / "one.json")
+    assert train(tmp_path, 'format = "relviz"\npath = "scenes"', "depth = 2", kind="photo") == 1
+    assert "[model] section is wrong (depth" in capsys.readouterr().err
 
 
 def test_training_reads_the_pixels_of_the_videos_at_hand(tmp_path, data):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -123,9 +124,10 @@ class CueReader:
 
     def _embedded(self, each: Sequence[list[list[str]]]) -> list[list[Tensor]]:
         """Each pair's groups of sentences, embedded at one go so that they share the work on their beginnings."""
-        texts = list({text: None for groups in each for group in groups for text in group})
-        vectors, rows = torch.from_numpy(self.clip.embed_texts(texts)), {text: row for row, text in enumerate(texts)}
-        return [[vectors[[rows[text] for text in group]] for group in groups] for groups in each]
+        flat = list(chain.from_iterable(each))
+        vectors = torch.from_numpy(self.clip.embed_texts(list(chain.from_iterable(flat))))
+        parts = iter(vectors.split([len(group) for group in flat]))
+        return [[next(parts) for _ in groups] for groups in each]
 
     def _label_cues(self, pairs: dict[tuple[str, str], int], phrases: Sequence[Phrase]) -> tuple[Tensor, ...]:
         """For each pair of labels: cues (Q, P, ...), `stated` and `able` (Q, P), and the rivals' log chances."""
