@@ -20,17 +20,17 @@ import numpy as np
 import torch
 
 from relviz.analysis import Analysis
+from relviz.backbones.text_embedder import Words
 from relviz.boxes import iou
-from relviz.datasets.vidvrd import FPS, Splits, read_splits, read_videos
-from relviz.evaluation.videos import figures, predict, true_tracks
 from relviz.language.phrases import parse
-from relviz.language.words import Words
 from relviz.models.dcran.model import Dcran
+from relviz.research.datasets.vidvrd import FPS, Splits, read_splits, read_videos
+from relviz.research.evaluation.videos import figures, predict, true_tracks
+from relviz.research.training import video
+from relviz.research.training.corpus import Example
+from relviz.research.training.recipe import read_recipe
+from relviz.research.training.sources import Reader
 from relviz.scene import SceneGraph
-from relviz.training import video
-from relviz.training.corpus import Example
-from relviz.training.recipe import read_recipe
-from relviz.training.sources import Reader
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 FULL, PAPER = "One network", "The paper as written"

@@ -7,11 +7,11 @@ import numpy as np
 
 from benchmarks import reference
 from relviz.boxes import area, iou
-from relviz.datasets.actions import read_actions
-from relviz.datasets.grounding import DescribedPhoto
 from relviz.pipeline import Detector
+from relviz.research.datasets.actions import read_actions
+from relviz.research.datasets.grounding import DescribedPhoto
+from relviz.research.training.sources import unknown_objects
 from relviz.scene import SceneGraph, Track
-from relviz.training.sources import unknown_objects
 
 # (file, start, end): the tracker was tuned on none of these but the last, which is here for its small, fast ball.
 SPANS = (

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import av
 
-from relviz.perception.clip import Clip
-from relviz.perception.detector import ObjectDetector
-from relviz.perception.motion import Pace
+from relviz.backbones.clip import Clip
+from relviz.backbones.detector import ObjectDetector
 from relviz.perception.perceiver import Perceiver
+from relviz.perception.tracking.motion import Pace
 from relviz.pipeline import Detector
 
 PUBLISHED_PIXELS = 800 * 1200

@@ -14,7 +14,7 @@ import psutil
 import relviz
 from benchmarks import reference
 from relviz.boxes import union
-from relviz.media import open_media
+from relviz.io.media import open_media
 from relviz.pipeline import Detector
 from relviz.views.exports import export
 

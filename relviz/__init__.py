@@ -14,7 +14,7 @@ from relviz.language.lists import name_list, predicate_list
 from relviz.scene import DEFAULT_MIN_SCORE, Relation, SceneGraph, Track
 
 if TYPE_CHECKING:
-    from relviz.media import Source
+    from relviz.io.media import Source
     from relviz.pipeline import Detector, Names
 
 __all__ = ["DEFAULT_MIN_SCORE", "Analysis", "Relation", "RelvizError", "SceneGraph", "Track", "detect", "load"]

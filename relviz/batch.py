@@ -16,9 +16,9 @@ import relviz
 from relviz.analysis import Progress
 from relviz.cluster import map_with_model
 from relviz.errors import RelvizError
-from relviz.files import WEIGHTS
-from relviz.media import check_media, media_files
-from relviz.outputs import Output, assign
+from relviz.io.files import WEIGHTS
+from relviz.io.media import check_media, media_files
+from relviz.io.outputs import Output, assign
 from relviz.scene import SceneGraph
 from relviz.views.exports import export, suffix
 

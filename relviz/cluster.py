@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from relviz.errors import RelvizError
-from relviz.files import cache_folder
+from relviz.io.files import cache_folder
 
 Model = TypeVar("Model")
 Item = TypeVar("Item")

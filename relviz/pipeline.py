@@ -11,25 +11,25 @@ import numpy as np
 import torch
 
 from relviz.analysis import Analysis, Progress
+from relviz.backbones.clip import FAST_BACKBONE, Clip, backbone_name, shared_clip
+from relviz.backbones.detector import ObjectDetector
+from relviz.backbones.runtime import choose_device
+from relviz.backbones.text_embedder import Words
 from relviz.errors import RelvizError
-from relviz.language.knowledge import KnowledgeGraph
-from relviz.language.knowledge_facts import load_graph
+from relviz.io.media import Source
+from relviz.knowledge.facts import load_graph
+from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.lists import name_list, predicate_list
 from relviz.language.phrases import Phrase, parse, plain, unreadable
 from relviz.language.vocabulary import DEFAULTS
-from relviz.language.words import Words
-from relviz.media import Source
 from relviz.models import checkpoint
-from relviz.models.baseline import ClipBaseline
 from relviz.models.photo.model import PhotoModel
-from relviz.perception.clip import FAST_BACKBONE, Clip, backbone_name, shared_clip
-from relviz.perception.detector import ObjectDetector
 from relviz.perception.perceiver import Perceiver
-from relviz.perception.runtime import choose_device
 from relviz.scene import DEFAULT_MIN_SCORE, SceneGraph, Track
-from relviz.scoring import Scorer
-from relviz.summary import telling
-from relviz.triplets import as_typed, relations
+from relviz.scoring.baseline import ClipBaseline
+from relviz.scoring.pruning import telling
+from relviz.scoring.relations import as_typed, relations
+from relviz.scoring.scorer import Scorer
 
 Names = str | Iterable[str] | None
 

@@ -18,9 +18,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from relviz.errors import RelvizError
-from relviz.files import replacing
+from relviz.io.files import replacing
+from relviz.io.tables import parse_json
 from relviz.scene_schema import FORMAT, VERSION, validate
-from relviz.tables import parse_json
 
 Array = NDArray[Any]
 

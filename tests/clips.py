@@ -5,9 +5,9 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from relviz.files import ASSETS
-from relviz.media import open_media
-from relviz.media.pictures import resized
+from relviz.io.files import ASSETS
+from relviz.io.media import open_media
+from relviz.io.media.pictures import resized
 
 DOGS = ASSETS / "two_dogs.jpg"
 COFFEE = ASSETS / "coffee.jpg"

@@ -26,6 +26,11 @@ def detector():
     return relviz.load(device="cpu")
 
 
+@pytest.fixture(scope="session")
+def perceiver(detector):
+    return detector.perceiver
+
+
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as browser:

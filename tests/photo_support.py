@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from relviz.analysis import Analysis
-from relviz.language.knowledge import KnowledgeGraph
+from relviz.backbones.text_embedder import Words
+from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.phrases import parse
-from relviz.language.words import Words
 from relviz.scene import Media, Track
 
 RIDER = (("person", [260, 60, 380, 300]), ("horse", [160, 160, 500, 440]))

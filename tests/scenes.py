@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from relviz.files import ASSETS
-from relviz.media import write_video
+from relviz.io.files import ASSETS
+from relviz.io.media import write_video
 from relviz.scene import Fact, Media, PairTrace, Relation, SceneGraph, Track
 
 MARKUP = '<img src=x onerror="throw Error(1)"></script><a href="http://127.0.0.1/">&amp;{x}'

@@ -15,7 +15,7 @@ FILES = {"config.json": b"{}", "model.safetensors": bytes(range(256)) * 400}
 TWICE = f"""
 import time
 from relviz.errors import RelvizError
-from relviz.perception.runtime import fetch
+from relviz.backbones.runtime import fetch
 time.sleep = lambda seconds: None
 try:
     fetch("someone/model", {list(FILES)})

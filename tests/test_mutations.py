@@ -11,19 +11,19 @@ from contextlib import suppress
 
 import pytest
 from PIL import Image
-
-from relviz.datasets.actions import read_actions
-from relviz.datasets.captions import read_captions
-from relviz.datasets.vidvrd import read_detected_tracks, read_splits, read_videos
-from relviz.datasets.visual_genome import read_visual_genome
-from relviz.datasets.vrd import read_vrd
-from relviz.errors import RelvizError
-from relviz.language.knowledge_facts import read_facts
-from relviz.language.lists import predicate_list, read_list
-from relviz.media import open_media
-from tests.clips import picture
 from tests.datasets.test_vidvrd import annotation
 from tests.datasets.test_visual_genome import record
+
+from relviz.errors import RelvizError
+from relviz.io.media import open_media
+from relviz.knowledge.facts import read_facts
+from relviz.language.lists import predicate_list, read_list
+from relviz.research.datasets.actions import read_actions
+from relviz.research.datasets.captions import read_captions
+from relviz.research.datasets.vidvrd import read_detected_tracks, read_splits, read_videos
+from relviz.research.datasets.visual_genome import read_visual_genome
+from relviz.research.datasets.vrd import read_vrd
+from tests.clips import picture
 from tests.mutations import mutated, splintered
 from tests.photo_support import RIDER, write_vrd
 

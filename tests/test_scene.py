@@ -7,8 +7,8 @@ import pytest
 
 from relviz.analysis import Camera
 from relviz.errors import RelvizError
+from relviz.io.tables import read_table, write_csv
 from relviz.scene import SceneGraph, Track
-from relviz.tables import read_table, write_csv
 from relviz.views.explorer import view
 from relviz.views.exports import export
 from relviz.views.overlay import Painter

@@ -5,7 +5,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from relviz.files import ASSETS
+from relviz.io.files import ASSETS
 
 
 def test_a_wheel_detects_outside_the_checkout(tmp_path):
@@ -13,7 +13,7 @@ def test_a_wheel_detects_outside_the_checkout(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, root], check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
     photo = site / "relviz" / "assets" / "coffee.jpg"
-    script = "import relviz.cli, relviz.files; print(relviz.files.WEIGHTS); relviz.cli.main()"
+    script = "import relviz.cli, relviz.io.files; print(relviz.io.files.WEIGHTS); relviz.cli.main()"
     environment = {**os.environ, "PYTHONPATH": str(site)}
     done = subprocess.run(
         [sys.executable, "-c", script, "detect", photo, "--out", "out"],

@@ -8,7 +8,7 @@ from typing import Any
 
 from relviz.cli.options import add_model_options, load_detector
 from relviz.errors import RelvizError
-from relviz.files import ASSETS, shipped_checkpoints
+from relviz.io.files import ASSETS, shipped_checkpoints
 
 
 def register(commands: Any) -> None:
@@ -32,7 +32,7 @@ def run(args: Namespace) -> int:
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-    from relviz.media import media_files
+    from relviz.io.media import media_files
     from relviz.study.web import owner_notice
     from relviz.ui.engine import Engine
     from relviz.ui.server import serving

@@ -8,9 +8,9 @@ from typing import Any
 
 import relviz
 from relviz.cli.options import add_model_options, model_arguments
-from relviz.clock import seconds
 from relviz.errors import RelvizError
-from relviz.files import shipped_checkpoints
+from relviz.io.clock import seconds
+from relviz.io.files import shipped_checkpoints
 from relviz.language.lists import name_list, predicate_list, read_list
 
 _EXPORTS = ("json", "csv", "graphml", "html", "overlay")
@@ -51,7 +51,7 @@ def run(args: Namespace) -> int:
     from tqdm import tqdm
 
     from relviz.batch import Settings, detect_files, plan
-    from relviz.perception.track_files import Coco, read_boxes
+    from relviz.io.box_files import Coco, read_boxes
 
     if args.end is not None and args.end <= (args.start or 0):
         raise RelvizError("--end must come after --start.")

@@ -35,10 +35,10 @@ def register(benchmarks: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from relviz.datasets.actions import read_actions
-    from relviz.evaluation.actions import evaluate, held_out_detectors, table
-    from relviz.training.recipe import Recipe, Schedule, Source, read_recipe
-    from relviz.training.sources import sample, unknown_objects
+    from relviz.research.datasets.actions import read_actions
+    from relviz.research.evaluation.actions import evaluate, held_out_detectors, table
+    from relviz.research.training.recipe import Recipe, Schedule, Source, read_recipe
+    from relviz.research.training.sources import sample, unknown_objects
 
     photos, folder = read_actions(args.folder, args.split), args.folder.resolve()
     own = Recipe(

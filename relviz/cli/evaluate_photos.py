@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from relviz.errors import RelvizError
-from relviz.files import replacing
+from relviz.io.files import replacing
 
 _BENCHMARKS = {"vrd": ("Stanford VRD", "photo-vrd"), "vg": ("Visual Genome", "photo")}
 
@@ -33,11 +33,11 @@ def register(benchmarks: Any) -> None:
 
 
 def run(args: Namespace) -> int:
-    from relviz.evaluation.photos import Benchmark, detect_objects, evaluate
-    from relviz.language.knowledge import SHIPPED_GRAPH, KnowledgeGraph
-    from relviz.language.words import Words
+    from relviz.backbones.text_embedder import Words
+    from relviz.knowledge.graph import SHIPPED_GRAPH, KnowledgeGraph
     from relviz.models.checkpoint import load
     from relviz.models.photo.model import PhotoModel
+    from relviz.research.evaluation.photos import Benchmark, detect_objects, evaluate
 
     benchmark = (Benchmark.vrd if args.benchmark == "vrd" else Benchmark.visual_genome)(args.folder)
     model = load(args.checkpoint)
@@ -46,7 +46,7 @@ def run(args: Namespace) -> int:
     graph = None if args.no_knowledge else KnowledgeGraph.load(args.graph or SHIPPED_GRAPH)
     words, detected = Words.load(device=args.device), []
     if args.task != "predicate":
-        from relviz.perception.detector import ObjectDetector
+        from relviz.backbones.detector import ObjectDetector
         from relviz.perception.perceiver import Perceiver
 
         perceiver = Perceiver(ObjectDetector(args.detector, words.clip.device), words.clip)

@@ -14,7 +14,7 @@ from relviz.errors import RelvizError
 from relviz.scene import SceneGraph
 
 if TYPE_CHECKING:
-    from relviz.training.sources import Reader
+    from relviz.research.training.sources import Reader
 
 
 def register(benchmarks: argparse._SubParsersAction) -> None:
@@ -35,12 +35,12 @@ def register(benchmarks: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from relviz.datasets.vidvrd import read_splits, read_videos, video_files
-    from relviz.evaluation.videos import figures, predict, write_submission
-    from relviz.language.words import Words
+    from relviz.backbones.text_embedder import Words
     from relviz.models import checkpoint
     from relviz.models.dcran.model import Dcran
-    from relviz.training.sources import Reader
+    from relviz.research.datasets.vidvrd import read_splits, read_videos, video_files
+    from relviz.research.evaluation.videos import figures, predict, write_submission
+    from relviz.research.training.sources import Reader
 
     if args.tracks and args.task != "sgdet":
         raise RelvizError("--tracks is for --task sgdet: predcls uses the true tracks.")
@@ -74,8 +74,8 @@ def run(args: argparse.Namespace) -> int:
 def _analyzer(
     args: argparse.Namespace, reader: Reader, videos: dict[str, Path], labels: tuple[str, ...], pixels: bool
 ) -> Callable[[SceneGraph], Analysis]:
-    from relviz.datasets.vidvrd import read_detected_tracks
-    from relviz.training.footage import detected, with_pixels
+    from relviz.research.datasets.vidvrd import read_detected_tracks
+    from relviz.research.training.footage import detected, with_pixels
 
     given = read_detected_tracks(args.tracks) if args.tracks else None
 

@@ -20,9 +20,9 @@ def register(commands: Any) -> None:
 
 
 def run_build(args: Namespace) -> int:
-    from relviz.language.knowledge import SHIPPED_GRAPH
-    from relviz.language.knowledge_sources import build_graph
-    from relviz.language.words import Words
+    from relviz.backbones.text_embedder import Words
+    from relviz.knowledge.graph import SHIPPED_GRAPH
+    from relviz.research.graph_sources import build_graph
 
     graph, out = build_graph(args.data, Words.load()), args.out or SHIPPED_GRAPH
     graph.save(out)
@@ -32,7 +32,7 @@ def run_build(args: Namespace) -> int:
 
 
 def run_ask(args: Namespace) -> int:
-    from relviz.language.knowledge_facts import load_graph
+    from relviz.knowledge.facts import load_graph
     from relviz.language.phrases import check, parse
 
     phrase = parse(args.predicate)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from relviz.cli.options import add_model_options, load_detector
 from relviz.errors import RelvizError
-from relviz.files import replacing
+from relviz.io.files import replacing
 from relviz.language.lists import read_list, split_list
 
 if TYPE_CHECKING:

@@ -18,10 +18,10 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from relviz.training.recipe import read_recipe
+    from relviz.research.training.recipe import read_recipe
 
     recipe = read_recipe(args.config)
-    from relviz.training.run import train
+    from relviz.research.training.run import train
 
     train(recipe if args.seed is None else recipe.seeded(args.seed), args.data, args.out, args.device, args.ray)
     print(f"Saved the checkpoint in {args.out}")

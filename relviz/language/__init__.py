@@ -1,1 +1,1 @@
-"""Typed phrases, their embeddings and the knowledge graph."""
+"""Typed text, read as phrases."""

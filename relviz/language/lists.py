@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from relviz.errors import RelvizError
+from relviz.io.tables import read_text
 from relviz.language.phrases import check, parse
 from relviz.limits import MAX_LIST_BYTES, MAX_OBJECT_NAMES, MAX_PHRASE_CHARACTERS, MAX_PREDICATES
-from relviz.tables import read_text
 
 _SEPARATORS = re.compile(r"[,;\t\r\n，；、\u2028]")
 _BULLET = re.compile(r"^([-*•–]|\d+[.)])\s+")

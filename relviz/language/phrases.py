@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from relviz.errors import RelvizError
-from relviz.language.places import MIRRORED, PARTICLES, PLACES, RESTING, SPELLINGS, TRAVELLING
+from relviz.language.spatial import MIRRORED, PARTICLES, PLACES, RESTING, SPELLINGS, TRAVELLING
 from relviz.language.verbs import gerund, is_participle
 
 End = TypeVar("End")

@@ -7,7 +7,7 @@ import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
-from relviz.perception.clip import FAST_BACKBONE
+from relviz.backbones.clip import FAST_BACKBONE
 
 
 class ModelConfig(BaseModel):

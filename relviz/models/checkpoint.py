@@ -9,10 +9,10 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+from relviz.backbones.runtime import fetch
 from relviz.errors import RelvizError, first_problem
-from relviz.files import WEIGHTS, replacing, shipped_checkpoints
+from relviz.io.files import WEIGHTS, replacing, shipped_checkpoints
 from relviz.models.base import RelationModel
-from relviz.perception.runtime import fetch
 
 VERSION = 1
 _FILES = ("config.json", "model.safetensors")

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from relviz.analysis import Features
+from relviz.backbones.clip import Clip
 from relviz.boxes import union
-from relviz.media.pictures import patch, resized
-from relviz.perception.clip import Clip
+from relviz.io.media.pictures import patch, resized
 from relviz.perception.pairs import ranked_pairs
 from relviz.scene import Array
 

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from scipy.special import softmax
 
+from relviz.backbones.clip import Clip
+from relviz.backbones.detections import Detections
+from relviz.backbones.runtime import dots
 from relviz.boxes import area, iou, overlap, union
-from relviz.media.pictures import patch, resized, widened
-from relviz.perception.clip import Clip
-from relviz.perception.detections import Detections
-from relviz.perception.runtime import dots
+from relviz.io.media.pictures import patch, resized, widened
 from relviz.scene import Array
 
 SURE = 0.85

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from relviz.analysis import Analysis, Progress
-from relviz.media import Photo, Source, Video, open_media
-from relviz.perception.clip import Clip
-from relviz.perception.detector import ObjectDetector
-from relviz.perception.motion import Pace
+from relviz.backbones.clip import Clip
+from relviz.backbones.detector import ObjectDetector
+from relviz.io.box_files import read_tracks
+from relviz.io.media import Photo, Source, Video, open_media
 from relviz.perception.naming import Namer
 from relviz.perception.photos import Propose, analyze_photo
-from relviz.perception.track_files import read_tracks
+from relviz.perception.tracking.motion import Pace
 from relviz.perception.videos import VideoPass
 from relviz.scene import Track
 

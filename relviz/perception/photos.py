@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from relviz.analysis import Analysis, Features, Progress
+from relviz.backbones.clip import Clip
+from relviz.backbones.detector import ObjectDetector
 from relviz.boxes import union
+from relviz.io.media import Photo
+from relviz.io.media.pictures import resized, thumbnail, working_size
 from relviz.limits import MAX_RELATED_OBJECTS
-from relviz.media import Photo
-from relviz.media.pictures import resized, thumbnail, working_size
-from relviz.perception.clip import Clip
-from relviz.perception.detector import ObjectDetector
 from relviz.perception.naming import Namer
 from relviz.perception.pairs import most_prominent, ranked_pairs
 from relviz.scene import Array, Track

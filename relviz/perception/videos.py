@@ -11,19 +11,19 @@ import numpy as np
 from PIL import Image
 
 from relviz.analysis import Analysis, Camera, Progress
+from relviz.backbones.clip import Clip
+from relviz.backbones.detector import ObjectDetector
+from relviz.backbones.runtime import ahead, lanes
+from relviz.io.media import Video
+from relviz.io.media.pictures import thumbnail, working_size
 from relviz.limits import MAX_RELATED_OBJECTS
-from relviz.media import Video
-from relviz.media.pictures import thumbnail, working_size
-from relviz.perception.clip import Clip
 from relviz.perception.crops import Cropper
-from relviz.perception.detector import ObjectDetector
-from relviz.perception.matching import BIRTH
-from relviz.perception.motion import Pace, Step, Stretch, picture_size, stretches
 from relviz.perception.naming import Namer
 from relviz.perception.pairs import most_prominent, prominence
-from relviz.perception.runtime import ahead, lanes
-from relviz.perception.tracker import Sighting, Tracker
-from relviz.perception.tracklet import Tracklet
+from relviz.perception.tracking.matching import BIRTH
+from relviz.perception.tracking.motion import Pace, Step, Stretch, picture_size, stretches
+from relviz.perception.tracking.tracker import Sighting, Tracker
+from relviz.perception.tracking.tracklet import Tracklet
 from relviz.scene import Array, Track
 
 DETECTOR_PIXELS = 576 * 320

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from relviz.errors import RelvizError
+from relviz.io.media import Photo, Video, make_preview, media_files, open_media
 from relviz.limits import MAX_STUDY_CLIPS
-from relviz.media import Photo, Video, make_preview, media_files, open_media
 from relviz.study.design import Clip, Design, Plan, check_enough, deal
 from relviz.study.items import Item, clip_items, in_one_voice
 from relviz.study.library import Library, Study

@@ -12,11 +12,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from relviz.errors import RelvizError, first_problem
+from relviz.io.media import SUFFIXES, Photo, Video
+from relviz.io.tables import parse_json, read_text
 from relviz.limits import MAX_PREDICTIONS_FILE_BYTES
-from relviz.media import SUFFIXES, Photo, Video
 from relviz.scene import Relation, SceneGraph, Track
 from relviz.scene_schema import FORMAT, Id, Pixels, Words
-from relviz.tables import parse_json, read_text
 
 _Trajectory = Annotated[list[tuple[Pixels, Pixels, Pixels, Pixels]], Field(min_length=1)]
 # Tools round a picture's sides and a clip's length in their own ways.

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from relviz.errors import RelvizError
+from relviz.io.tables import read_table, write_csv
 from relviz.study.criteria import SCALE, TITLES, asked
-from relviz.tables import read_table, write_csv
 
 
 class Rating(NamedTuple):

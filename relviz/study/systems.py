@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from relviz.errors import RelvizError
+from relviz.io.media import Photo, Video
 from relviz.language.lists import name_list, predicate_list
 from relviz.limits import MAX_STUDY_SYSTEMS
-from relviz.media import Photo, Video
 from relviz.scene import SceneGraph
 from relviz.study.design import Plan, check_count
 from relviz.study.items import predicate_key

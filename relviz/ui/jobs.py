@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from relviz.analysis import Analysis, Progress
-from relviz.clock import seconds
 from relviz.errors import RelvizError
+from relviz.io.box_files import read_boxes
+from relviz.io.clock import seconds
+from relviz.io.media import check_media, make_preview, open_media
 from relviz.language.lists import name_list, predicate_list, split_list
-from relviz.media import check_media, make_preview, open_media
-from relviz.perception.track_files import read_boxes
 from relviz.scene import Media, SceneGraph
 from relviz.ui.engine import DEFAULT_CHECKPOINT, Engine
 from relviz.ui.visits import Expired, Visit

@@ -7,8 +7,8 @@ from typing import Any
 import gradio as gr
 
 from relviz import DEFAULT_MIN_SCORE
+from relviz.io.media import check_media
 from relviz.language.lists import name_list, predicate_list
-from relviz.media import check_media
 from relviz.ui import fence, jobs
 from relviz.ui.engine import DEFAULT_CHECKPOINT, Engine, sentence
 from relviz.ui.visits import Visits

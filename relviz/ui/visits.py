@@ -10,8 +10,8 @@ from pathlib import Path
 
 from relviz.analysis import Analysis, Progress
 from relviz.errors import RelvizError
+from relviz.io.media import Preview
 from relviz.limits import MAX_IDLE_SECONDS, MAX_VISITS
-from relviz.media import Preview
 from relviz.scene import SceneGraph
 
 

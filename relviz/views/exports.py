@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 
 from relviz.analysis import Progress
 from relviz.errors import RelvizError
-from relviz.files import replacing
+from relviz.io.files import replacing
+from relviz.io.tables import write_csv
 from relviz.scene import SceneGraph
-from relviz.tables import write_csv
 from relviz.views import style
 from relviz.views.overlay import save_overlay
 

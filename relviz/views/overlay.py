@@ -10,9 +10,9 @@ from PIL import Image, ImageColor
 
 from relviz import boxes
 from relviz.analysis import Progress
-from relviz.files import replacing
-from relviz.media import Photo, open_media, write_video
-from relviz.media.pictures import widened
+from relviz.io.files import replacing
+from relviz.io.media import Photo, open_media, write_video
+from relviz.io.media.pictures import widened
 from relviz.scene import Array, Relation, SceneGraph
 from relviz.views import style
 from relviz.views.labels import Board, Label

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from relviz.errors import RelvizError
+from relviz.io.media import make_preview
 from relviz.limits import MAX_REPORT_MEDIA_BYTES
-from relviz.media import make_preview
 from relviz.scene import SceneGraph
 from relviz.views import explorer, heatmap
 from relviz.views.thumbnails import crop_thumbnails

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from relviz.media import Photo, open_media
-from relviz.media.pictures import thumbnail
+from relviz.io.media import Photo, open_media
+from relviz.io.media.pictures import thumbnail
 from relviz.scene import SceneGraph
 
 _MOST_SEEKS = 24

@@ -9,8 +9,8 @@ import pytest
 import relviz
 from relviz.cli import main
 from relviz.errors import RelvizError
-from relviz.media import open_media
-from relviz.outputs import assign
+from relviz.io.media import open_media
+from relviz.io.outputs import assign
 from relviz.scene import SceneGraph
 from tests.clips import BOX, COFFEE, DOGS
 from tests.disk import full_after

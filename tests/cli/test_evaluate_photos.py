@@ -2,7 +2,7 @@ import json
 import shutil
 
 from relviz.cli import main
-from relviz.files import ASSETS
+from relviz.io.files import ASSETS
 from tests.photo_support import RIDER, words, write_vrd
 
 PERSON, HORSE = RIDER
@@ -21,7 +21,7 @@ def test_predicate_detection_with_its_predictions(tmp_path, capsys):
 
 
 def test_relationship_detection_needs_photos_and_finds_what_is_in_them(tmp_path, capsys):
-    from relviz.perception.detector import ObjectDetector
+    from relviz.backbones.detector import ObjectDetector
     from relviz.perception.perceiver import Perceiver
 
     found = Perceiver(ObjectDetector(None, words().clip.device), words().clip).analyze(ASSETS / "two_dogs.jpg")

@@ -1,5 +1,5 @@
 from relviz.cli import main
-from relviz.language.knowledge import KnowledgeGraph
+from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.phrases import parse
 from relviz.scene import Fact
 from tests.photo_support import RIDER, write_vrd

@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from relviz.errors import RelvizError
-from relviz.files import WEIGHTS, shipped_checkpoints
+from relviz.io.files import WEIGHTS, shipped_checkpoints
 from relviz.models import checkpoint
 from relviz.models.dcran.drp import Prompt
 from relviz.models.dcran.windows import Windows, moments

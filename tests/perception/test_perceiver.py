@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from relviz.boxes import iou
-from relviz.files import ASSETS
-from relviz.media import open_media, write_video
+from relviz.io.files import ASSETS
+from relviz.io.media import open_media, write_video
 from relviz.scene import Track
 from tests.clips import BOX, COFFEE, DOGS, encode, picture, sliding
 

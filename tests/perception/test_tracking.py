@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 import pytest
 
+from relviz.backbones.detections import Detections
 from relviz.boxes import area, iou, overlap
-from relviz.media import open_media, write_video
-from relviz.perception.detections import Detections
-from relviz.perception.motion import Pace
+from relviz.io.media import open_media, write_video
 from relviz.perception.perceiver import Perceiver
+from relviz.perception.tracking.motion import Pace
 from tests.clips import COFFEE, DOGS, picture
 
 FPS, SIZE = 25, (640, 360)

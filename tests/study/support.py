@@ -12,7 +12,7 @@ import numpy as np
 from fastapi import FastAPI
 from PIL import Image
 
-from relviz.media import write_video
+from relviz.io.media import write_video
 from relviz.scene import Media, Relation, SceneGraph, Track
 from relviz.study.create import create_study
 from relviz.study.design import Plan

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relviz.errors import RelvizError
-from relviz.media import open_media
+from relviz.io.media import open_media
 from relviz.study.create import create_study
 from relviz.study.design import Plan
 from relviz.study.library import Library

@@ -7,8 +7,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from relviz.files import ASSETS
-from relviz.media import media_files
+from relviz.io.files import ASSETS
+from relviz.io.media import media_files
 from relviz.ui.engine import Engine
 from relviz.ui.server import serving
 from tests.browser import visitor

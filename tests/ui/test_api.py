@@ -7,7 +7,7 @@ import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
-from relviz.files import ASSETS
+from relviz.io.files import ASSETS
 from relviz.ui import routes
 
 PHOTO = ASSETS / "two_dogs.jpg"

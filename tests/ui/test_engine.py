@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from relviz.errors import RelvizError
-from relviz.files import ASSETS
+from relviz.io.files import ASSETS
 from relviz.limits import MAX_QUEUE
 from relviz.ui.engine import Engine, sentence
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 import relviz
 from relviz.boxes import iou
 from relviz.cli import main
-from relviz.media import open_media
+from relviz.io.media import open_media
 from relviz.scene import SceneGraph
 from tests.clips import difference, encode, picture, sliding
 from tests.ui.actions import answered, download, drop, status

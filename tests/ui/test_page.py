@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 from playwright.sync_api import expect
 
-from relviz.files import ASSETS
-from relviz.media import open_media
+from relviz.io.files import ASSETS
+from relviz.io.media import open_media
 from relviz.scene import SceneGraph
 from tests.browser import PHONE, shown_triplets, tab
 from tests.ui.actions import answered, ask, download, drop, status

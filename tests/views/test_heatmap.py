@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from relviz.files import ASSETS
+from relviz.io.files import ASSETS
 from relviz.views import heatmap
 from tests.scenes import photo_scene, real_clip, traces, video_scene
 

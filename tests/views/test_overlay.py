@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageColor
 
 from relviz.errors import RelvizError
-from relviz.media import open_media
+from relviz.io.media import open_media
 from relviz.scene import Relation, Track
 from relviz.views import style
 from relviz.views.labels import Board, Label

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from relviz.analysis import Analysis
-from relviz.language.knowledge import KnowledgeGraph
+from relviz.backbones.text_embedder import Words
+from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.phrases import Phrase
-from relviz.language.words import Words
 from relviz.models.base import RelationModel
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.network import Network

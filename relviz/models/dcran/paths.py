@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from relviz.language.phrases import Phrase
-from relviz.language.places import ATTACHED, DIRECTIONS, PURSUITS, RESTING, TRAVELLING
+from relviz.language.spatial import ATTACHED, DIRECTIONS, PURSUITS, RESTING, TRAVELLING
 from relviz.models.dcran.motion import slope
 from relviz.models.geometry import centre_and_size
 

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from relviz.backbones.text_embedder import Words
 from relviz.language.phrases import Phrase, parse
-from relviz.language.places import ANY_MOVEMENT, DIRECTIONS, INVERSES, ON_THE_MOVE, RESTING, REVERSED, TRAVELLING
-from relviz.language.words import Words
+from relviz.language.spatial import ANY_MOVEMENT, DIRECTIONS, INVERSES, ON_THE_MOVE, RESTING, REVERSED, TRAVELLING
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.drp import Prompt
 from relviz.models.dcran.lexicon import Lexicon
-from relviz.models.dcran.manner import NO_VERB, Manner, every_verb
 from relviz.models.dcran.motion import COURSE_FEATURES
+from relviz.models.dcran.verb_head import NO_VERB, Manner, every_verb
 from relviz.models.holding import holds
 
 # An unknown word is seldom labelled, but need not be false: its prior counts to this power in what holds.

@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 
 from relviz.analysis import Analysis, Features
+from relviz.backbones.clip import Clip
+from relviz.backbones.text_embedder import Words
 from relviz.boxes import union
-from relviz.language.knowledge import KnowledgeGraph
+from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.phrases import Phrase
-from relviz.language.words import Words
 from relviz.models.evidence.crops import CROP_CUES, RIVALS, crop_cues, sentences
 from relviz.models.geometry import BOX_FEATURES, PAIR_FEATURES, mirror, normalise, pair_geometry
-from relviz.perception.clip import Clip
 from relviz.scene import PairTrace, Track
 
 KNOWLEDGE_CUES = 9

@@ -9,11 +9,11 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor
 
 from relviz.analysis import Analysis
+from relviz.backbones.text_embedder import Words
 from relviz.errors import RelvizError
-from relviz.language.knowledge import SOURCES, KnowledgeGraph
+from relviz.knowledge.graph import SOURCES, KnowledgeGraph
 from relviz.language.phrases import Phrase, parse
-from relviz.language.places import MIRRORED
-from relviz.language.words import Words
+from relviz.language.spatial import MIRRORED
 from relviz.models.base import ModelConfig, RelationModel
 from relviz.models.geometry import mirror, normalise
 from relviz.models.holding import holds

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relviz.language.knowledge import CHANNELS, Evidence
+from relviz.knowledge.graph import CHANNELS, Evidence
 from relviz.models.base import mlp
 from relviz.models.photo.tied import TiedVectors
 

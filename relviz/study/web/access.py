@@ -18,7 +18,7 @@ from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 
 from relviz.errors import RelvizError
-from relviz.files import replacing
+from relviz.io.files import replacing
 from relviz.study.library import studies_folder
 from relviz.study.storage import lasting_storage, on_space
 from relviz.study.store import StorageError

@@ -1,0 +1,1 @@
+"""The pretrained models, CLIP and the detector, with their devices and downloads."""

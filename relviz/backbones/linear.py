@@ -1,0 +1,45 @@
+"""A frozen linear layer, in the fastest form that its device has."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from relviz.backbones.runtime import has_onednn
+
+_USUAL_ROWS = 256
+# Without VNNI, two products are first summed in 16 bits, which weights of the full range would saturate.
+_WEIGHT_LEVELS = 80
+
+
+def fast_linear(weight: Tensor, bias: Tensor, rough: bool = False) -> Callable[[Tensor], Tensor]:
+    """On x86, oneDNN with weights that are laid out once can take a third of the time of PyTorch's default.
+
+    There, `rough` allows 8-bit products in place of float32 ones, in half the time again.
+    """
+    if not has_onednn(weight.device):
+        return lambda x: functional.linear(x, weight, bias)
+    if rough and weight.dtype == torch.float32:
+        return _in_8_bits(weight, bias)
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
+
+
+def _in_8_bits(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
+    """Each token has a scale of its own, since a few of a transformer's tokens are far larger than the rest."""
+    scales = _steps(weight, _WEIGHT_LEVELS)
+    packed = torch.ops.onednn.qlinear_prepack((weight / scales).round_().to(torch.int8), [_USUAL_ROWS, weight.shape[1]])
+    weights = packed, scales[:, 0], torch.zeros(len(scales), dtype=torch.long)
+
+    def linear(x: Tensor) -> Tensor:
+        steps = _steps(x, 127)
+        levels = (x / steps).add_(128.5).to(torch.uint8)
+        y = torch.ops.onednn.qlinear_pointwise(levels, 1.0, 128, *weights, None, 1.0, 0, torch.float32, "none", [], "")
+        return torch.addcmul(bias, y, steps, out=y)
+
+    return linear
+
+
+def _steps(rows: Tensor, levels: int) -> Tensor:
+    return rows.abs().amax(dim=-1, keepdim=True).clamp_(min=1e-12).div_(levels)

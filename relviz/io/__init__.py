@@ -1,0 +1,1 @@
+"""Files in and out: photos, videos, tables, box files and safe writing."""

@@ -1,0 +1,1 @@
+"""The knowledge graph, the matching of words to it, and the user's own facts."""

@@ -1,0 +1,1 @@
+"""Detections on keyframes, linked into tracks by optical flow."""

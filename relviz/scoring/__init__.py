@@ -1,0 +1,1 @@
+"""From an analysis and typed predicates to calibrated, ranked relations."""

@@ -1,6 +1,0 @@
-import pytest
-
-
-@pytest.fixture(scope="session")
-def perceiver(detector):
-    return detector.perceiver

@@ -1,0 +1,42 @@
+import csv
+import json
+from collections import defaultdict
+from dataclasses import replace
+
+import pytest
+
+from relviz.cli import main
+from relviz.research.datasets.vidvrd import FPS, read_videos
+from relviz.research.evaluation.vidvrd import instances, measure
+from relviz.scene import Relation
+
+
+def test_the_benchmarks_own_figures_are_reproduced(data):
+    scenes = {scene.media.name: scene for scene in read_videos(data / "vidvrd", "test")}
+    predicted = defaultdict(list)
+    with (data / "vidvrd" / "evaluator_check.tsv").open() as file:
+        for video, subject, predicate, object_, begin, end, score in list(csv.reader(file, delimiter="\t"))[1:]:
+            span = int(begin) / FPS, int(end) / FPS
+            predicted[video].append(Relation(int(subject), predicate, int(object_), float(score), *span))
+    result = measure((instances(scenes[v]), instances(replace(scenes[v], relations=r))) for v, r in predicted.items())
+    assert list(result.values()) == pytest.approx([40.5966, 27.1595, 35.4086, 80, 59, 48], abs=1e-4)
+
+
+def test_the_shipped_checkpoint_beats_repro_on_novel_predicates(data, capsys):
+    assert main(["evaluate", "vidvrd", str(data / "vidvrd"), "--split", "novel", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["mAP"] > 12.74
+
+
+def test_sgdet_on_our_own_tracks_writes_a_submission(data, tmp_path):
+    out = tmp_path / "submission.json"
+    assert main(["evaluate", "vidvrd", str(data / "vidvrd"), "--task", "sgdet", "--predictions", str(out)]) == 0
+    submission = json.loads(out.read_text())
+    records = [record for video in submission["results"].values() for record in video]
+    assert (submission["version"], len(submission["results"])) == ("VERSION 1.0", 2)
+    assert records
+    assert all(len(r["sub_traj"]) == len(r["obj_traj"]) == r["duration"][1] - r["duration"][0] > 0 for r in records)
+
+
+def test_vidor_is_measured(data, capsys):
+    assert main(["evaluate", "vidor", str(data / "vidor"), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["R@100"] > 0
