@@ -20,7 +20,7 @@ import numpy as np
 import torch
 
 from relviz.analysis import Analysis
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.boxes import iou
 from relviz.language.phrases import parse
 from relviz.models.dcran.model import Dcran
@@ -60,48 +60,48 @@ NOISE = (0.05, 0.1, 0.2)
 
 
 @cache
-def shared(data: Path) -> tuple[Words, list[Example], list[SceneGraph], Splits]:
+def shared(data: Path) -> tuple[TextEmbedder, list[Example], list[SceneGraph], Splits]:
     torch.set_num_threads(1)
-    words, source = Words.load(), read_recipe(CONFIGS / "video-vidvrd.toml").sources[0]
-    examples = Reader(data, words.clip).examples(source)
-    return words, examples, read_videos(data / source.path, "test"), read_splits(data / str(source.splits))
+    embedder, source = TextEmbedder.load(), read_recipe(CONFIGS / "video-vidvrd.toml").sources[0]
+    examples = Reader(data, embedder.clip).examples(source)
+    return embedder, examples, read_videos(data / source.path, "test"), read_splits(data / str(source.splits))
 
 
 def run(data: Path, out: Path, job: tuple[str, int]) -> dict[str, Any]:
     name, seed = job
     path = out / f"{name} {seed}.json"
     if not path.exists():
-        words, examples, scenes, splits = shared(data)
+        embedder, examples, scenes, splits = shared(data)
         recipe = read_recipe(CONFIGS / ("dcran-paper.toml" if name == PAPER else "video-vidvrd.toml")).seeded(seed)
         if name != PAPER:
             settings = {**recipe.model, "members": 1, **(ABLATIONS | DEPARTURES | SENSITIVITY)[name]}
             recipe = recipe.model_copy(update={"model": settings})
-        model, novel = video.train(recipe, examples, words), splits.predicates.novel
+        model, novel = video.train(recipe, examples, embedder), splits.predicates.novel
 
         def score(predicates: tuple[str, ...], analyze: Callable[[SceneGraph], Analysis] = true_tracks) -> float:
             wanted = [scene for scene in scenes if any(r.predicate in predicates for r in scene.relations)]
-            return figures(wanted, predict(model, words, wanted, predicates, analyze), predicates)["mAP"]
+            return figures(wanted, predict(model, embedder, wanted, predicates, analyze), predicates)["mAP"]
 
         began = time.perf_counter()
         result: dict[str, Any] = {"all": score(splits.predicates.base + novel)}
         result["frames/s"] = sum(scene.media.duration for scene in scenes) * FPS / (time.perf_counter() - began)
         result |= {"novel": score(novel), "parameters": sum(weight.numel() for weight in model.parameters())}
         if job == (FULL, 0):
-            result["prompts"] = prompt_similarities(model, words, scenes, novel)
+            result["prompts"] = prompt_similarities(model, embedder, scenes, novel)
             result["noise"] = [(mean_iou(scenes, size), score(novel, partial(shaken, size=size))) for size in NOISE]
         path.write_text(json.dumps(result))
     return json.loads(path.read_text())
 
 
 def prompt_similarities(
-    model: Dcran, words: Words, scenes: list[SceneGraph], novel: tuple[str, ...]
+    model: Dcran, embedder: TextEmbedder, scenes: list[SceneGraph], novel: tuple[str, ...]
 ) -> dict[str, list[float]]:
     """Section 4.4: each mean cosine for the true novel predicate, and for all novel predicates, on the true pairs."""
     phrases, rows = [parse(text) for text in novel], []
     for scene in scenes:
         if true := [relation for relation in scene.relations if relation.predicate in novel]:
             traces = {
-                (trace.subject, trace.object): trace for trace in model.traces(true_tracks(scene), phrases, words)
+                (trace.subject, trace.object): trace for trace in model.traces(true_tracks(scene), phrases, embedder)
             }
             for relation in true:
                 trace = traces[relation.subject, relation.object]

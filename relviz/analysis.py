@@ -48,22 +48,22 @@ class Camera:
 class Analysis:
     """Tracks, and for those that were worth a crop, their CLIP features from `backbone`.
 
-    `looks` and `thumbnails` (small JPEGs) are keyed by track id, and `unions` by a pair of ids, the lower first.
-    Annotations without pixels make an analysis that has only `media` and `tracks`.
+    `object_embeddings` and `thumbnails` (small JPEGs) are keyed by track id, and `union_embeddings` by a pair of ids,
+    the lower first. Annotations without pixels make an analysis that has only `media` and `tracks`.
     """
 
     media: Media
     tracks: tuple[Track, ...]
     backbone: str = ""
-    looks: Mapping[int, Features] = field(default_factory=dict, repr=False)
-    unions: Mapping[tuple[int, int], Features] = field(default_factory=dict, repr=False)
+    object_embeddings: Mapping[int, Features] = field(default_factory=dict, repr=False)
+    union_embeddings: Mapping[tuple[int, int], Features] = field(default_factory=dict, repr=False)
     camera: Camera | None = field(default=None, repr=False)
     thumbnails: Mapping[int, bytes] = field(default_factory=dict, repr=False)
     notes: tuple[str, ...] = ()
 
     def union(self, one: int, other: int) -> Features | None:
         """The features of the box around both tracks, if it was cropped."""
-        return self.unions.get((min(one, other), max(one, other)))
+        return self.union_embeddings.get((min(one, other), max(one, other)))
 
     def pair_boxes(self, traces: Sequence[PairTrace]) -> Array:
         """(2, R, 4): the subject's and the object's box in the middle of each window of each trace."""
@@ -80,4 +80,4 @@ class Analysis:
 
     def blanked(self) -> Analysis:
         """The same boxes and labels with no pixels."""
-        return replace(self, looks={}, unions={})
+        return replace(self, object_embeddings={}, union_embeddings={})

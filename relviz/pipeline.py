@@ -14,7 +14,7 @@ from relviz.analysis import Analysis, Progress
 from relviz.backbones.clip import FAST_BACKBONE, Clip, backbone_name, shared_clip
 from relviz.backbones.detector import ObjectDetector
 from relviz.backbones.runtime import choose_device
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.errors import RelvizError
 from relviz.io.media import Source
 from relviz.knowledge.facts import load_graph
@@ -27,7 +27,7 @@ from relviz.models.photo.model import PhotoModel
 from relviz.perception.perceiver import Perceiver
 from relviz.scene import DEFAULT_MIN_SCORE, SceneGraph, Track
 from relviz.scoring.baseline import ClipBaseline
-from relviz.scoring.pruning import telling
+from relviz.scoring.pruning import prune_redundant
 from relviz.scoring.relations import as_typed, relations
 from relviz.scoring.scorer import Scorer
 
@@ -53,7 +53,7 @@ class Detector:
         return self.perceiver.clip.device
 
     @property
-    def reads_looks(self) -> bool:
+    def embeds_objects(self) -> bool:
         """Whether a relation model reads each track's own crops, which an analysis has only if it was made for one."""
         return any(scorer.model.config.pixels for scorer in self.scorers.values())
 
@@ -79,7 +79,7 @@ class Detector:
             start=start,
             end=end,
             propose=self._propose,
-            looks=self.reads_looks,
+            embed_objects=self.embeds_objects,
             progress=progress,
         )
 
@@ -110,7 +110,7 @@ class Detector:
             typed=bool(typed),
             traces=tuple(traces),
         )
-        scene = (scene if typed else replace(scene, relations=telling(scene))).filtered(min_score, top)
+        scene = (scene if typed else replace(scene, relations=prune_redundant(scene))).filtered(min_score, top)
         return _with_facts(scene, chosen) if knowledge and not self.baseline else scene
 
     def with_checkpoint(self, name: str | Path) -> Detector:
@@ -130,7 +130,7 @@ class Detector:
 
     def _propose(self, analysis: Analysis) -> list[tuple[int, int]]:
         scorer = self.scorers["image"]
-        scores = cast(PhotoModel, scorer.model).propose(analysis, scorer.words)
+        scores = cast(PhotoModel, scorer.model).propose(analysis, scorer.embedder)
         ones, others = np.triu_indices(len(scores), 1)
         order = np.argsort(-np.maximum(scores, scores.T)[ones, others], kind="stable")
         return [(analysis.tracks[ones[at]].id, analysis.tracks[others[at]].id) for at in order]
@@ -181,7 +181,7 @@ def _scorers(models: Mapping[str, Any], clip: Clip, graph: KnowledgeGraph) -> di
             f"The evidence checkpoint is for {evidence.config.backbone}, but the backbone is {clip.name}."
         )
     return {
-        media: Scorer(model, evidence, Words(shared_clip(model.config.backbone, clip.device)), clip, graph)
+        media: Scorer(model, evidence, TextEmbedder(shared_clip(model.config.backbone, clip.device)), clip, graph)
         for media, model in (("video", models["video"]), ("image", models["photo"]))
     }
 

@@ -109,7 +109,7 @@ class PairTrace:
     `windows` is (W, 2), each a start and an end. Each of `values` is (W, P), with a column for each predicate:
 
     - `score`: the probability that is reported.
-    - `named` and `holds`: the relation model's chances that a person would label the triplet, and that it is true.
+    - `p_annotated` and `p_true`: the relation model's chances that the triplet is labelled, and that it is true.
     - `boxes` and `crop`: the probability before the pixels, and what the crop says on its own (0.5 is nothing).
     - `usual`: 1 where the knowledge graph finds the verb usual for such objects, else 0.
     - `pixels`: cosine of the pair's CLIP crop and the triplet's sentence; NaN where either was not needed.

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from relviz.analysis import Analysis
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.phrases import parse
 from relviz.scene import Media, Track
@@ -15,8 +15,8 @@ RIDER = (("person", [260, 60, 380, 300]), ("horse", [160, 160, 500, 440]))
 
 
 @cache
-def words():
-    return Words.load(device="cpu")
+def embedder():
+    return TextEmbedder.load(device="cpu")
 
 
 @cache
@@ -37,9 +37,9 @@ def photo(*objects):
     return Analysis(Media("photo.jpg", "image", 640, 480), tuple(tracks))
 
 
-def values(model, analysis, texts, name="holds", knowledge=None):
+def values(model, analysis, texts, name="p_true", knowledge=None):
     """One of the model's values as {(subject id, object id): a row with a column for each text}."""
-    traces = model.traces(analysis, phrases(*texts), words(), knowledge or graph())
+    traces = model.traces(analysis, phrases(*texts), embedder(), knowledge or graph())
     return {(trace.subject, trace.object): trace.values[name][0] for trace in traces}
 
 

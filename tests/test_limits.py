@@ -25,7 +25,7 @@ DETECT = ["detect", "--out", "out"]
 CREATE = ["study", "create", "clips"]
 
 
-def words(count):
+def embedder(count):
     return ", ".join(f"near {number}" for number in range(count))
 
 
@@ -59,8 +59,8 @@ def folder(tmp_path_factory):
         ([*DETECT, "wide.png"], "limit of 120"),
         ([*DETECT, "wide.y4m"], "limit of 8K"),
         ([*DETECT, "long.mkv"], "limit of 120 minutes"),
-        ([*DETECT, DOGS, "--predicates", words(501)], "limit of 500"),
-        ([*DETECT, DOGS, "--objects", words(201)], "limit of 200"),
+        ([*DETECT, DOGS, "--predicates", embedder(501)], "limit of 500"),
+        ([*DETECT, DOGS, "--objects", embedder(201)], "limit of 200"),
         ([*DETECT, DOGS, "--predicates", "a" * 101], "limit of 100 characters"),
         ([*DETECT, DOGS, "--predicates-file", "list.txt"], "limit of 10 MB"),
         ([*DETECT, DOGS, "--tracks", "table.csv"], "limit of 200 MB"),

@@ -55,7 +55,7 @@ class Clip:
         # Text stays in full precision, or a phrase's score would shift with the phrases batched beside it.
         self._dtype = torch.float32 if exact else compute_dtype(device)
         self._text_tower = Tower(model.transformer, torch.float32, device)
-        self._image_tower = Tower(model.visual.transformer, self._dtype, device, rough=not exact)
+        self._image_tower = Tower(model.visual.transformer, self._dtype, device, allow_int8=not exact)
         del model.transformer, model.visual.transformer
         model.visual.to(self._dtype)
         self._model = model.to(device).eval().requires_grad_(False)

@@ -13,14 +13,14 @@ _USUAL_ROWS = 256
 _WEIGHT_LEVELS = 80
 
 
-def fast_linear(weight: Tensor, bias: Tensor, rough: bool = False) -> Callable[[Tensor], Tensor]:
+def fast_linear(weight: Tensor, bias: Tensor, allow_int8: bool = False) -> Callable[[Tensor], Tensor]:
     """On x86, oneDNN with weights that are laid out once can take a third of the time of PyTorch's default.
 
-    There, `rough` allows 8-bit products in place of float32 ones, in half the time again.
+    There, `allow_int8` allows 8-bit products in place of float32 ones, in half the time again.
     """
     if not has_onednn(weight.device):
         return lambda x: functional.linear(x, weight, bias)
-    if rough and weight.dtype == torch.float32:
+    if allow_int8 and weight.dtype == torch.float32:
         return _in_8_bits(weight, bias)
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
     return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")

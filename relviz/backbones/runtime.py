@@ -19,7 +19,7 @@ from relviz.scene import Array
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_LANES = 3
+_INFERENCE_THREADS = 3
 
 REVISIONS = {
     "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
@@ -80,19 +80,19 @@ def ahead(items: Generator[Item, None, None], depth: int = 2) -> Generator[Item,
             yield item
 
 
-def lanes() -> ThreadPoolExecutor:
+def inference_pool() -> ThreadPoolExecutor:
     """A few threads that share out PyTorch's cores, for model calls that run beside other work.
 
     A call that takes every core stalls, and spins, whenever one of them is lent to the decoder.
     """
-    return _lanes(os.getpid())  # Threads do not survive a fork.
+    return _inference_pool(os.getpid())  # Threads do not survive a fork.
 
 
 @cache
-def _lanes(process: int) -> ThreadPoolExecutor:
+def _inference_pool(process: int) -> ThreadPoolExecutor:
     cores = torch.get_num_threads()
-    count = min(_LANES, cores)
-    pool, started = ThreadPoolExecutor(count, "relviz-lane"), threading.Barrier(count)
+    count = min(_INFERENCE_THREADS, cores)
+    pool, started = ThreadPoolExecutor(count, "relviz-inference"), threading.Barrier(count)
 
     def narrow(_: int) -> None:
         torch.get_num_threads()  # A thread's first call gives it the default, which must not come second.

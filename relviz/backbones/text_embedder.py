@@ -21,7 +21,7 @@ _EVERYDAY = (
 ).split()
 
 
-class Words:
+class TextEmbedder:
     """Centred unit CLIP text embeddings."""
 
     def __init__(self, clip: Clip) -> None:

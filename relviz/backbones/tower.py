@@ -15,12 +15,14 @@ _QUICK = 1.702
 class Tower:
     """The blocks of an open_clip `transformer`, of which the last computes only the tokens that are read.
 
-    `rough` allows 8-bit products.
+    `allow_int8` allows 8-bit products.
     """
 
-    def __init__(self, transformer: nn.Module, dtype: torch.dtype, device: torch.device, rough: bool = False) -> None:
+    def __init__(
+        self, transformer: nn.Module, dtype: torch.dtype, device: torch.device, allow_int8: bool = False
+    ) -> None:
         blocks = transformer.get_submodule("resblocks").children()
-        self._blocks = [_Block(block, dtype, device, rough) for block in blocks]
+        self._blocks = [_Block(block, dtype, device, allow_int8) for block in blocks]
 
     def __call__(self, states: Tensor, read: list[int], mask: Tensor | None = None) -> Tensor:
         """(B, len(read), width) from (B, N, width). `mask` (N, N) says which tokens each may attend to."""
@@ -30,12 +32,12 @@ class Tower:
 
 
 class _Block:
-    def __init__(self, block: nn.Module, dtype: torch.dtype, device: torch.device, rough: bool) -> None:
+    def __init__(self, block: nn.Module, dtype: torch.dtype, device: torch.device, allow_int8: bool) -> None:
         state = block.state_dict()
 
         def linear(prefix: str, gain: float = 1.0, input_gain: float = 1.0) -> Callable[[Tensor], Tensor]:
             weight, bias = state[f"{prefix}weight"] * (gain * input_gain), state[f"{prefix}bias"] * gain
-            return fast_linear(weight.to(device, dtype), bias.to(device, dtype), rough)
+            return fast_linear(weight.to(device, dtype), bias.to(device, dtype), allow_int8)
 
         self._heads = getattr(block.get_submodule("attn"), "num_heads")  # noqa: B009 (a plain number, untyped)
         self._norms = [block.get_submodule(name).to(device, dtype) for name in ("ln_1", "ln_2")]

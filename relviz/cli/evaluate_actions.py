@@ -37,12 +37,14 @@ def register(benchmarks: argparse._SubParsersAction) -> None:
 def run(args: argparse.Namespace) -> int:
     from relviz.research.datasets.actions import read_actions
     from relviz.research.evaluation.actions import evaluate, held_out_detectors, table
-    from relviz.research.training.recipe import Recipe, Schedule, Source, read_recipe
+    from relviz.research.training.recipe import DataSource, Recipe, Schedule, read_recipe
     from relviz.research.training.sources import sample, unknown_objects
 
     photos, folder = read_actions(args.folder, args.split), args.folder.resolve()
     own = Recipe(
-        kind="evidence", sources=(Source(format="actions", path=folder.name),), schedule=Schedule(learning_rate=2e-2)
+        kind="evidence",
+        sources=(DataSource(format="actions", path=folder.name),),
+        schedule=Schedule(learning_rate=2e-2),
     )
     recipe = read_recipe(args.config) if args.config else own
     detector = load_detector(args)

@@ -33,7 +33,7 @@ def register(benchmarks: Any) -> None:
 
 
 def run(args: Namespace) -> int:
-    from relviz.backbones.text_embedder import Words
+    from relviz.backbones.text_embedder import TextEmbedder
     from relviz.knowledge.graph import SHIPPED_GRAPH, KnowledgeGraph
     from relviz.models.checkpoint import load
     from relviz.models.photo.model import PhotoModel
@@ -44,14 +44,14 @@ def run(args: Namespace) -> int:
     if not isinstance(model, PhotoModel):
         raise RelvizError(f"{args.checkpoint} is a {model.kind} checkpoint, and this benchmark needs a photo one.")
     graph = None if args.no_knowledge else KnowledgeGraph.load(args.graph or SHIPPED_GRAPH)
-    words, detected = Words.load(device=args.device), []
+    embedder, detected = TextEmbedder.load(device=args.device), []
     if args.task != "predicate":
         from relviz.backbones.detector import ObjectDetector
         from relviz.perception.perceiver import Perceiver
 
-        perceiver = Perceiver(ObjectDetector(args.detector, words.clip.device), words.clip)
+        perceiver = Perceiver(ObjectDetector(args.detector, embedder.clip.device), embedder.clip)
         detected = detect_objects(benchmark, args.folder, perceiver, model)
-    result = evaluate(benchmark, args.task, model, words, graph, detected, not args.no_proposals)
+    result = evaluate(benchmark, args.task, model, embedder, graph, detected, not args.no_proposals)
 
     if args.predictions:
         with replacing(args.predictions) as scratch:

@@ -35,7 +35,7 @@ def register(benchmarks: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from relviz.backbones.text_embedder import Words
+    from relviz.backbones.text_embedder import TextEmbedder
     from relviz.models import checkpoint
     from relviz.models.dcran.model import Dcran
     from relviz.research.datasets.vidvrd import read_splits, read_videos, video_files
@@ -54,10 +54,10 @@ def run(args: argparse.Namespace) -> int:
     model = checkpoint.load(args.checkpoint)
     if not isinstance(model, Dcran):
         raise RelvizError(f"The checkpoint {args.checkpoint} is not for videos.")
-    words = Words.load(model.config.backbone, args.device)
+    embedder = TextEmbedder.load(model.config.backbone, args.device)
     labels = splits.objects.base + splits.objects.novel
-    analyze = _analyzer(args, Reader(args.folder, words.clip), videos, labels, model.config.pixels)
-    predictions = predict(model.to(words.clip.device), words, scenes, predicates, analyze)
+    analyze = _analyzer(args, Reader(args.folder, embedder.clip), videos, labels, model.config.pixels)
+    predictions = predict(model.to(embedder.clip.device), embedder, scenes, predicates, analyze)
     if args.predictions:
         write_submission(predictions, args.predictions)
     result = figures(scenes, predictions, predicates)

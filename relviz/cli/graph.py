@@ -20,11 +20,11 @@ def register(commands: Any) -> None:
 
 
 def run_build(args: Namespace) -> int:
-    from relviz.backbones.text_embedder import Words
+    from relviz.backbones.text_embedder import TextEmbedder
     from relviz.knowledge.graph import SHIPPED_GRAPH
     from relviz.research.graph_sources import build_graph
 
-    graph, out = build_graph(args.data, Words.load()), args.out or SHIPPED_GRAPH
+    graph, out = build_graph(args.data, TextEmbedder.load()), args.out or SHIPPED_GRAPH
     graph.save(out)
     sizes = ", ".join(f"{count:,} {name}" for name, count in graph.summary().items())
     print(f"{out}: {sizes}, {out.stat().st_size / 1e6:.1f} MB")

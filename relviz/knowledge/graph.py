@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.errors import RelvizError
 from relviz.io.files import WEIGHTS, replacing
 from relviz.knowledge.nouns import NounMatch, Nouns, Taxonomy
@@ -36,7 +36,7 @@ _FACTS_SHOWN = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class GraphStatistics:
     """What the graph says of Q label pairs and P phrases.
 
     `chances` is (Q, 2, CHANNELS, 4, P): for the exact wording and then for a loose one, the smoothed probabilities
@@ -89,14 +89,14 @@ class KnowledgeGraph:
         none = np.zeros((0, width), np.float32)
         return cls(Nouns([], none, taxonomy), Predicates([], none), np.zeros((0, 4), np.int32), np.zeros(0, np.float32))
 
-    def with_facts(self, facts: Iterable[Fact], words: Words | None = None) -> KnowledgeGraph:
-        """This graph and `facts`. Negative instances take facts away. Without `words`, new names have no embedding."""
+    def with_facts(self, facts: Iterable[Fact], embedder: TextEmbedder | None = None) -> KnowledgeGraph:
+        """This graph and `facts`. Negative instances take facts away. New names get embeddings from `embedder`."""
         nouns, predicates, entries = dict(self.nouns.index), dict(self.predicates.index), list(self.predicates.entries)
         edges, instances = self.edges.tolist(), self.instances.tolist()
         for fact in facts:
             phrase = parse(fact.predicate)
             if predicates.setdefault(phrase.text, len(predicates)) == len(entries):
-                entries.append((phrase.text, phrase.verb, phrase.place))
+                entries.append((phrase.text, phrase.verb, phrase.spatial))
             names = phrase.ends(fact.subject, fact.object)
             subject, target = (nouns.setdefault(plain(name), len(nouns)) for name in names)
             edges.append([subject, predicates[phrase.text], target, SOURCES.index(fact.source)])
@@ -104,8 +104,8 @@ class KnowledgeGraph:
         distinct, where = np.unique(np.array(edges, np.int32), axis=0, return_inverse=True)
         totals = np.bincount(where, instances).astype(np.float32)
         return KnowledgeGraph(
-            Nouns(list(nouns), _extended(self.nouns.vectors, list(nouns), words), self.nouns.taxonomy),
-            Predicates(entries, _extended(self.predicates.vectors, list(predicates), words)),
+            Nouns(list(nouns), _extended(self.nouns.vectors, list(nouns), embedder), self.nouns.taxonomy),
+            Predicates(entries, _extended(self.predicates.vectors, list(predicates), embedder)),
             distinct[totals > 0],
             totals[totals > 0],
         )
@@ -117,11 +117,13 @@ class KnowledgeGraph:
         kept = np.isin(self.edges[:, 3], [SOURCES.index(source) for source in sources])
         return replace(self, edges=self.edges[kept], instances=self.instances[kept])
 
-    def evidence(self, pairs: Sequence[tuple[str, str]], phrases: Sequence[Phrase], words: Words) -> Evidence:
+    def evidence(
+        self, pairs: Sequence[tuple[str, str]], phrases: Sequence[Phrase], embedder: TextEmbedder
+    ) -> GraphStatistics:
         """For each (subject label, object label) and phrase. No value depends on the other pairs or phrases."""
         distinct = {pair: index for index, pair in enumerate(dict.fromkeys(pairs))}
-        counted = self._counted(tuple(distinct), words)
-        wording = self.predicates.match(phrases, words.embed([phrase.text for phrase in phrases]).numpy())
+        counted = self._counted(tuple(distinct), embedder)
+        wording = self.predicates.match(phrases, embedder.embed([phrase.text for phrase in phrases]).numpy())
         matches = sparse.csr_array(np.concatenate([wording.exact, wording.loose, self.predicates.actions[None]]))
         borrowed = np.tile([_ANY_ACTION * bool(phrase.verb) for phrase in phrases], 2).astype(np.float32)
 
@@ -141,7 +143,7 @@ class KnowledgeGraph:
         stated = support / (support + 1)
         pair += stated[:, None, None] * (1 - pair)
         order = [distinct[pair] for pair in pairs]
-        return Evidence(
+        return GraphStatistics(
             np.stack(np.broadcast_arrays(pair, subject, target, prior), axis=3)[order],
             np.stack([pair_count, subject_count, target_count], axis=-1)[order],
             stated[order],
@@ -225,14 +227,14 @@ class KnowledgeGraph:
             raise RelvizError(f"{path} is not a knowledge graph made by `relviz graph build`.") from error
 
     @cached_property
-    def _counted(self) -> Callable[[tuple[tuple[str, str], ...], Words], _Counts]:
+    def _counted(self) -> Callable[[tuple[tuple[str, str], ...], TextEmbedder], _Counts]:
         """Counts do not depend on the phrases, so new words about the same scene find them ready."""
         return lru_cache(maxsize=4)(self._count)
 
-    def _count(self, pairs: tuple[tuple[str, str], ...], words: Words) -> _Counts:
+    def _count(self, pairs: tuple[tuple[str, str], ...], embedder: TextEmbedder) -> _Counts:
         labels, roles = np.unique(np.array(pairs), return_inverse=True)
         subjects, objects = roles = roles.reshape(-1, 2).T
-        nouns = self.nouns.match(labels.tolist(), words.embed(labels.tolist()).numpy())
+        nouns = self.nouns.match(labels.tolist(), embedder.embed(labels.tolist()).numpy())
         ends, table = self._table
 
         def seen(rows: sparse.csr_array) -> Array:
@@ -257,7 +259,7 @@ class KnowledgeGraph:
         return Fact(names[subject], text, names[target], float(self.instances[row]), SOURCES[source])
 
 
-def _extended(vectors: Array, names: list[str], words: Words | None) -> Array:
+def _extended(vectors: Array, names: list[str], embedder: TextEmbedder | None) -> Array:
     new = names[len(vectors) :]
-    more = words.embed(new).numpy() if words and new else np.zeros((len(new), vectors.shape[1]), np.float32)
+    more = embedder.embed(new).numpy() if embedder and new else np.zeros((len(new), vectors.shape[1]), np.float32)
     return np.concatenate([vectors, more])

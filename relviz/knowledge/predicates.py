@@ -58,16 +58,16 @@ class Predicates:
     def match(self, phrases: Sequence[Phrase], vectors: Array | None = None) -> PredicateMatch:
         """Without the phrases' text embeddings, `vectors`, `loose` is `kin`."""
         numbers, known = self._codes
-        asked = np.array([[numbers.get(unsided(part), -1) for part in (p.text, p.verb, p.place)] for p in phrases])
-        text, verb, place = asked.T[:, :, None] == known[:, None, :]
-        acts, placed = (asked.T[1:, :, None] != 0).astype(bool)
+        asked = np.array([[numbers.get(unsided(part), -1) for part in (p.text, p.verb, p.spatial)] for p in phrases])
+        text, verb, spatial = asked.T[:, :, None] == known[:, None, :]
+        acts, has_spatial = (asked.T[1:, :, None] != 0).astype(bool)
         kin = np.select(
             [
                 text,
-                verb & acts & place,
+                verb & acts & spatial,
                 verb & acts,
-                place & placed & ~acts,
-                place & placed & ~self.actions,
+                spatial & has_spatial & ~acts,
+                spatial & has_spatial & ~self.actions,
             ],
             # "riding on" borrows from "riding", "beside" from "sitting next to", but "sitting on" little from "on".
             [1.0, 0.6, 0.3, 0.5, 0.002],
@@ -75,6 +75,6 @@ class Predicates:
         if vectors is None:
             return PredicateMatch(text.astype(np.float32), kin, kin)
         # Opposite places read alike, so similarity only links actions, and places that have no class.
-        comparable = np.where(acts, self.actions, ~placed & ~self.actions)
+        comparable = np.where(acts, self.actions, ~has_spatial & ~self.actions)
         similar = np.clip((dots(vectors, self.vectors) - _SIMILAR_FROM) / (1 - _SIMILAR_FROM), 0, 1) * comparable
         return PredicateMatch(text.astype(np.float32), kin, np.maximum(kin, 0.1 * similar))

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from relviz.errors import RelvizError
-from relviz.language.spatial import MIRRORED, PARTICLES, PLACES, RESTING, SPELLINGS, TRAVELLING
+from relviz.language.spatial import MIRRORED, PARTICLES, RESTING, SPATIAL_RELATIONS, SPELLINGS, TRAVELLING
 from relviz.language.verbs import gerund, is_participle
 
 End = TypeVar("End")
@@ -51,14 +51,14 @@ _MOVEMENTS = {
 class Phrase:
     """A predicate. `text` is its one wording, in the active voice: "is ridden by" and "ride_on" both have "riding".
 
-    `verb` (in -ing form) and `place` (a key of the synonyms in `places`) are its parts, and either may be empty.
+    `verb` (in -ing form) and `spatial` (a key of the synonyms in `spatials`) are its parts, and either may be empty.
     `swapped` says that the typed subject is the object of `text`.
     """
 
     typed: str
     text: str
     verb: str = ""
-    place: str = ""
+    spatial: str = ""
     swapped: bool = False
 
     def ends(self, subject: End, object_: End) -> tuple[End, End]:
@@ -67,7 +67,7 @@ class Phrase:
 
     def mirrored(self) -> "Phrase":
         """What holds in the mirror image."""
-        return parse(self.text.replace(self.place, MIRRORED[self.place])) if self.place in MIRRORED else self
+        return parse(self.text.replace(self.spatial, MIRRORED[self.spatial])) if self.spatial in MIRRORED else self
 
 
 @lru_cache(maxsize=8192)
@@ -85,8 +85,8 @@ def parse(typed: str) -> Phrase:
     while len(words) > 1 and _is_preamble(words[0], words[1]):
         words.pop(0)
     text = _respelled(words)
-    if not words or text in PLACES or words[0] in _NO_VERBS or "than" in words[1:2]:
-        return Phrase(typed, text, place=PLACES.get(text, ""))
+    if not words or text in SPATIAL_RELATIONS or words[0] in _NO_VERBS or "than" in words[1:2]:
+        return Phrase(typed, text, spatial=SPATIAL_RELATIONS.get(text, ""))
     if text in _COMPARATIVES:
         return Phrase(typed, f"{text} than")
 
@@ -95,13 +95,13 @@ def parse(typed: str) -> Phrase:
     swapped = rest[-1:] == ["by"] and is_participle(first) and (verb not in RESTING or len(rest) > 1)
     tail = _respelled(rest[:-1] if swapped else rest)
     if verb in TRAVELLING:
-        place = {"by": "past", "to": "toward"}.get(tail) or PLACES.get(tail, "")
+        spatial = {"by": "past", "to": "toward"}.get(tail) or SPATIAL_RELATIONS.get(tail, "")
     else:
-        place = PLACES.get(tail, "") if verb in RESTING or tail not in PARTICLES else ""
+        spatial = SPATIAL_RELATIONS.get(tail, "") if verb in RESTING or tail not in PARTICLES else ""
     text = f"{verb} {tail}".strip()
     if shorter := _SAME.get(text) or _MOVEMENTS.get(text):
         return replace(parse(shorter), typed=typed, swapped=swapped)
-    return Phrase(typed, text, verb, place, swapped)
+    return Phrase(typed, text, verb, spatial, swapped)
 
 
 def check(phrase: Phrase) -> None:

@@ -35,7 +35,7 @@ _SYNONYMS = {
     "inside": ["in", "within"],
     "with": ["along with", "together with"],
 }
-PLACES = {wording: place for place, wordings in _SYNONYMS.items() for wording in (place, *wordings)}
+SPATIAL_RELATIONS = {wording: place for place, wordings in _SYNONYMS.items() for wording in (place, *wordings)}
 
 # After most verbs these are particles and name no place: "talking on", "writing in", "playing with".
 PARTICLES = frozenset({"on", "onto", "upon", "in", "with", "by", "over", "up to", "before"})

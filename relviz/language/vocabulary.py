@@ -26,10 +26,10 @@ ACTIONS = (
     "standing on",
     "lying on",
 )
-PLACES = ("on", "in", "under", "next to", "in front of", "behind")
+SPATIAL = ("on", "in", "under", "next to", "in front of", "behind")
 MOVEMENTS = ("following", "walking with", "moving toward", "moving past", "moving away from")
 
-DEFAULTS = {"image": ACTIONS + PLACES, "video": ACTIONS + MOVEMENTS + PLACES}
+DEFAULTS = {"image": ACTIONS + SPATIAL, "video": ACTIONS + MOVEMENTS + SPATIAL}
 
 # These are true of many pairs of which something more telling is true too.
 VAGUE = frozenset({"holding", "carrying", "using", "looking at", "watching", "sitting on", "sitting at", "standing on"})

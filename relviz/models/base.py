@@ -23,9 +23,9 @@ class ModelConfig(BaseModel):
 class RelationModel(nn.Module):
     """A network that is built from its config alone, so that a checkpoint is that config and a state dictionary.
 
-    The video and the photo model have `traces(analysis, phrases, words, graph)`, which returns a `PairTrace` for each
-    ordered pair, with the chances `named` and `holds`. They take the tracks to be real, and read an analysis's CLIP
-    features only if its backbone is theirs.
+    The video and the photo model have `traces(analysis, phrases, embedder, graph)`, which returns a `PairTrace` for
+    each ordered pair, with the chances `p_annotated` and `p_true`. They take the tracks to be real, and read an
+    analysis's CLIP features only if its backbone is theirs.
     """
 
     kind: ClassVar[str]

@@ -26,4 +26,6 @@ def borne(phrases: Sequence[Phrase], subjects: Array, objects: Array) -> Array:
         "inside": expit(20 * (overlap(subjects, objects) / area(subjects).clip(1e-6) - _WITHIN)),
         "on": expit(4 * (np.maximum(clear / _CLEAR, rises / _RISES) - 1)),
     }
-    return np.stack([rules.get(phrase.place, np.ones(len(subjects))) for phrase in phrases], axis=1).astype(np.float32)
+    return np.stack([rules.get(phrase.spatial, np.ones(len(subjects))) for phrase in phrases], axis=1).astype(
+        np.float32
+    )

@@ -22,10 +22,10 @@ _WORTH_A_CROP = 0.04
 
 
 class Cropper:
-    """Is offered each keyframe, and spends a steady allowance of crops on it. `looks` adds the paired objects' own."""
+    """Spends a steady allowance of union crops on the keyframes. `embed_objects` adds the paired objects' own."""
 
-    def __init__(self, clip: Clip, looks: bool) -> None:
-        self._clip, self._looks = clip, looks
+    def __init__(self, clip: Clip, embed_objects: bool) -> None:
+        self._clip, self._embed_objects = clip, embed_objects
         self._credit, self._time = 0.0, 0.0
         self._last: dict[Key, tuple[float, Array]] = {}
         self._waiting: list[tuple[Key, float, Array]] = []
@@ -50,14 +50,14 @@ class Cropper:
                 break
             self._credit -= 1
             self._take(key, time, picture, box)
-            for member in members if self._looks else ():
+            for member in members if self._embed_objects else ():
                 if self._news((ids[member],), time, picture, boxes[member]) >= 1:
                     self._take((ids[member],), time, picture, boxes[member])
         if len(self._waiting) >= 16:
             self._embed()
 
     def features(self, ids: Mapping[int, int]) -> tuple[dict[int, Features], dict[tuple[int, int], Features]]:
-        """The looks and the unions of the objects in `ids`, under the new ids that it gives them."""
+        """The object and the union embeddings of the objects in `ids`, under the new ids that it gives them."""
         self._waiting = [item for item in self._waiting if all(id in ids for id in item[0])]
         self._embed()
         renamed: defaultdict[Key, dict[float, Array]] = defaultdict(dict)
@@ -68,8 +68,8 @@ class Cropper:
             key: Features(np.array(sorted(taken)), np.array([taken[time] for time in sorted(taken)]))
             for key, taken in renamed.items()
         }
-        looks = {key[0]: item for key, item in features.items() if len(key) == 1}
-        return looks, {(key[0], key[1]): item for key, item in features.items() if len(key) == 2}
+        object_embeddings = {key[0]: item for key, item in features.items() if len(key) == 1}
+        return object_embeddings, {(key[0], key[1]): item for key, item in features.items() if len(key) == 2}
 
     def _news(self, key: Key, time: float, picture: Array, box: Array) -> float:
         """How much another crop would add: 2 for the first, then up to 1 as time passes and the pixels change."""

@@ -30,13 +30,13 @@ class Perceiver:
         start: float | None = None,
         end: float | None = None,
         propose: Propose | None = None,
-        looks: bool = False,
+        embed_objects: bool = False,
         progress: Progress | None = None,
     ) -> Analysis:
         """Find the objects in `source`, or take them from `tracks`, and embed the pairs that deserve it.
 
         `objects` are names for the boxes that they fit. `start` and `end` trim a video, in seconds. `propose` chooses
-        a photo's pairs, and `looks` embeds each of their objects too.
+        a photo's pairs, and `embed_objects` embeds each of their objects too.
         """
         opened = open_media(source)
         namer = Namer(self.clip.fast, self.detector.classes, objects)
@@ -45,6 +45,6 @@ class Perceiver:
         if isinstance(opened, Video) and len(opened.times) == 1:  # With nothing to track, it is judged as a photo is.
             opened = Photo(opened.media, next(opened.frames(start, end)).rgb(), opened.notes)
         if isinstance(opened, Photo):
-            return analyze_photo(opened, self.detector, self.clip, namer, given, propose, looks, progress)
-        video = VideoPass(opened, start, end, self.clip, self.pace, looks, progress)
+            return analyze_photo(opened, self.detector, self.clip, namer, given, propose, embed_objects, progress)
+        video = VideoPass(opened, start, end, self.clip, self.pace, embed_objects, progress)
         return video.track(self.detector, namer) if given is None else video.follow(given)

@@ -30,7 +30,7 @@ def analyze_photo(
     namer: Namer,
     tracks: Sequence[Track] | None,
     propose: Propose | None,
-    looks: bool,
+    embed_objects: bool,
     progress: Progress,
 ) -> Analysis:
     media, now = photo.media, np.zeros(1)
@@ -56,7 +56,7 @@ def analyze_photo(
     progress("Looking at pairs", 0.0)
     proposed = (propose or _nearby)(analysis) if len(tracks) > 1 else []
     pairs = list(dict.fromkeys((min(pair), max(pair)) for pair in proposed))[: _union_budget(len(tracks))]
-    ids = sorted({id for pair in pairs for id in pair}) if looks else []
+    ids = sorted({id for pair in pairs for id in pair}) if embed_objects else []
     regions = [boxes[id] for id in ids] + [union(boxes[one], boxes[other]) for one, other in pairs]
     # A box that holds its partner is also their union, and is embedded once.
     unique, places = np.unique(np.reshape(regions, (-1, 4)), axis=0, return_inverse=True)
@@ -64,8 +64,8 @@ def analyze_photo(
     progress("Looking at pairs", 1.0)
     return replace(
         analysis,
-        looks=dict(zip(ids, features[: len(ids)], strict=True)),
-        unions=dict(zip(pairs, features[len(ids) :], strict=True)),
+        object_embeddings=dict(zip(ids, features[: len(ids)], strict=True)),
+        union_embeddings=dict(zip(pairs, features[len(ids) :], strict=True)),
     )
 
 

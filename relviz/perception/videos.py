@@ -13,7 +13,7 @@ from PIL import Image
 from relviz.analysis import Analysis, Camera, Progress
 from relviz.backbones.clip import Clip
 from relviz.backbones.detector import ObjectDetector
-from relviz.backbones.runtime import ahead, lanes
+from relviz.backbones.runtime import ahead, inference_pool
 from relviz.io.media import Video
 from relviz.io.media.pictures import thumbnail, working_size
 from relviz.limits import MAX_RELATED_OBJECTS
@@ -41,12 +41,12 @@ class VideoPass:
         end: float | None,
         clip: Clip,
         pace: Pace,
-        looks: bool,
+        embed_objects: bool,
         progress: Progress,
     ) -> None:
         self._video, self._span, self._clip, self._pace, self._progress = video, (start, end), clip, pace, progress
         self._times = video.times_between(start, end)
-        self._cropper = Cropper(clip, looks)
+        self._cropper = Cropper(clip, embed_objects)
         self._moves: list[Array] = []
         # Three sizes of one frame: as shown, as tracked, and as cropped.
         self._shown = video.media.width, video.media.height
@@ -63,7 +63,7 @@ class VideoPass:
         def batches() -> Generator[tuple[list[Stretch], Future[list[Sighting]]], None, None]:
             with closing(self._stretches()) as stream:
                 while batch := list(islice(stream, detector.batch_size)):
-                    yield batch, lanes().submit(detect, [stretch.steps[-1] for stretch in batch])
+                    yield batch, inference_pool().submit(detect, [stretch.steps[-1] for stretch in batch])
 
         def link(stretch: Stretch, sighting: Sighting) -> None:
             nonlocal named
@@ -82,7 +82,7 @@ class VideoPass:
         with closing(ahead(batches(), 3 if detector.batch_size == 1 else 1)) as stream:
             for batch, sightings in stream:
                 for stretch, sighting in zip(batch, sightings.result(), strict=True):
-                    lanes().submit(link, stretch, sighting).result()
+                    inference_pool().submit(link, stretch, sighting).result()
                     self._report(stretch.frame.time)
         tracker.finish()
         kept = _believed(tracker.tracklets, namer)
@@ -162,11 +162,20 @@ class VideoPass:
     def _analysis(
         self, tracks: Iterable[Track], ids: dict[int, int], thumbnails: dict[int, bytes], crowded: bool
     ) -> Analysis:
-        looks, unions = self._cropper.features(ids)
+        object_embeddings, union_embeddings = self._cropper.features(ids)
         moves = np.vstack(self._moves)
         notes = self._video.notes + (_CROWDED,) * crowded
         camera = Camera(moves[:, 0], moves[:, 1:])
-        return Analysis(self._video.media, tuple(tracks), self._clip.name, looks, unions, camera, thumbnails, notes)
+        return Analysis(
+            self._video.media,
+            tuple(tracks),
+            self._clip.name,
+            object_embeddings,
+            union_embeddings,
+            camera,
+            thumbnails,
+            notes,
+        )
 
 
 def _ratio(size: tuple[int, int], other: tuple[int, int]) -> Array:

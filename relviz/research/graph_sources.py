@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import product
 from pathlib import Path
 
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.errors import RelvizError
 from relviz.io.tables import read_text
 from relviz.knowledge.graph import KnowledgeGraph
@@ -42,7 +42,7 @@ _STATIC = {"AtLocation": "at", "HasA": "having", "PartOf": "part of"}
 _EVENTS = {"HasSubevent", "HasPrerequisite", "HasFirstSubevent", "HasLastSubevent", "MotivatedByGoal", "CausesDesire"}
 
 
-def build_graph(data: Path, words: Words) -> KnowledgeGraph:
+def build_graph(data: Path, embedder: TextEmbedder) -> KnowledgeGraph:
     """From `knowledge/`, VRD's training split and the training captions, all under `data`."""
     folder = data / "knowledge"
     taxonomy = read_wordnet(folder / "wordnet_nouns.tsv")
@@ -62,7 +62,7 @@ def build_graph(data: Path, words: Words) -> KnowledgeGraph:
         *read_counts(folder / "vidor_triplets.tsv", "vidor"),
         *_well_attested([*captions, *read_conceptnet(folder / "conceptnet.tsv", taxonomy)], taxonomy),
     ]
-    return KnowledgeGraph.empty(taxonomy, words.embed(["person"]).shape[1]).with_facts(facts, words)
+    return KnowledgeGraph.empty(taxonomy, embedder.embed(["person"]).shape[1]).with_facts(facts, embedder)
 
 
 def read_wordnet(path: Path) -> Taxonomy:
@@ -134,12 +134,12 @@ def read_conceptnet(path: Path, taxonomy: Taxonomy) -> Iterator[Fact]:
 
 def _noun(text: str, taxonomy: Taxonomy) -> str:
     """The physical thing that a short noun phrase names, or ""."""
-    words = [word for word in text.split() if word not in _FILLERS]
-    if not 0 < len(words) <= 2:
+    embedder = [word for word in text.split() if word not in _FILLERS]
+    if not 0 < len(embedder) <= 2:
         return ""
-    if words[-1] in _PEOPLE | _THINGS:
-        return "person" if words[-1] in _PEOPLE else SOMETHING
-    return next((noun for noun in (" ".join(words), *words[1:]) if noun in taxonomy.senses), "")
+    if embedder[-1] in _PEOPLE | _THINGS:
+        return "person" if embedder[-1] in _PEOPLE else SOMETHING
+    return next((noun for noun in (" ".join(embedder), *embedder[1:]) if noun in taxonomy.senses), "")
 
 
 def _action(text: str, verbs: Collection[str], taxonomy: Taxonomy) -> tuple[str, str]:

@@ -22,7 +22,7 @@ _BORNE_OUT = 0.33
 _UNLIKE, _SECOND = 1.5, 0.1
 
 
-def telling(scene: SceneGraph) -> tuple[Relation, ...]:
+def prune_redundant(scene: SceneGraph) -> tuple[Relation, ...]:
     """The relations that are worth saying unasked, in their order.
 
     At any time a pair keeps one action and one place, whichever way round. Nobody does one thing to two of a kind,
@@ -34,11 +34,11 @@ def telling(scene: SceneGraph) -> tuple[Relation, ...]:
     for index in sorted(worth, key=lambda index: -worth[index]):
         relation = scene.relations[index]
         subject, predicate, object_ = relation.subject, relation.predicate, relation.object
-        place = _is_place(predicate)
-        once: list[Hashable] = [(frozenset((subject, object_)), place)]
-        once += [] if place else [(predicate, object_), (subject, predicate, scene.tracks[object_].label)]
-        ends = [subject, object_] if place else []
-        crowded = place and all(_clashes(relation, taken[end]) >= _PLACES_PER_OBJECT for end in ends)
+        spatial = _is_spatial(predicate)
+        once: list[Hashable] = [(frozenset((subject, object_)), spatial)]
+        once += [] if spatial else [(predicate, object_), (subject, predicate, scene.tracks[object_].label)]
+        ends = [subject, object_] if spatial else []
+        crowded = spatial and all(_clashes(relation, taken[end]) >= _PLACES_PER_OBJECT for end in ends)
         if not crowded and not any(_clashes(relation, taken[key]) for key in once):
             kept.append(index)
             for key in (*once, *ends):
@@ -54,19 +54,21 @@ def _worths(scene: SceneGraph) -> Iterator[tuple[int, float]]:
     background = _background(scene, sizes)
     columns = {predicate: column for column, predicate in enumerate(scene.predicates)}
     for index, relation in enumerate(scene.relations):
-        pair, place = (relation.subject, relation.object), _is_place(relation.predicate)
+        pair, spatial = (relation.subject, relation.object), _is_spatial(relation.predicate)
         values, windows = traces[pair].values, traces[pair].windows
         during = (windows[:, 0] <= relation.end) & (windows[:, 1] >= relation.start)
         if "usual" in values and not values["usual"][0, columns[relation.predicate]]:
             continue
-        if place and len(background.intersection(pair)) > (relation.predicate in _SUPPORTS):
+        if spatial and len(background.intersection(pair)) > (relation.predicate in _SUPPORTS):
             continue
-        support = values.get("named" if place else "holds", values["score"])[during, columns[relation.predicate]].mean()
+        support = values.get("p_annotated" if spatial else "p_true", values["score"])[
+            during, columns[relation.predicate]
+        ].mean()
         if relation.predicate == "next to" and not _leads(*pair, sizes):
             support *= _SECOND
-        if place and (relation.predicate in MOVEMENTS or near[pair][during].mean() > 0.3):
+        if spatial and (relation.predicate in MOVEMENTS or near[pair][during].mean() > 0.3):
             yield index, relation.score * (1.0 if relation.predicate in MOVEMENTS else support**0.1)
-        elif not place and support >= _BORNE_OUT:
+        elif not spatial and support >= _BORNE_OUT:
             yield index, relation.score * support**0.25 * (0.7 if relation.predicate in VAGUE else 1.0)
 
 
@@ -83,7 +85,7 @@ def _background(scene: SceneGraph, sizes: Mapping[int, float]) -> set[int]:
     return {track.id for track in small if counts[track.label] >= _MANY}
 
 
-def _is_place(predicate: str) -> bool:
+def _is_spatial(predicate: str) -> bool:
     return predicate in MOVEMENTS or not parse(predicate).verb
 
 

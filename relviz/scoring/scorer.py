@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from relviz.analysis import Analysis
 from relviz.backbones.clip import Clip
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.phrases import Phrase
 from relviz.language.spatial import CONTACTS, DRAWN_OUT, PURSUITS
@@ -24,7 +24,7 @@ from relviz.scene import Array, PairTrace
 Rows = dict[tuple[int, int], slice]
 """Where each pair's windows lie, with all traces laid end to end."""
 
-_CONTACT_PLACES = ("", "on", "inside")
+_CONTACT_RELATIONS = ("", "on", "inside")
 # The log odds that a user's fact adds at full firmness, and the power of the detector's confidence in a score.
 _STATED, _DOUBT = 5.0, 0.25
 # The weight of the relation model's own verdict in the prior of an action that it was trained on.
@@ -41,7 +41,7 @@ class Scorer:
 
     model: Dcran | PhotoModel
     evidence: Evidence
-    words: Words
+    embedder: TextEmbedder
     clip: Clip
     graph: KnowledgeGraph
 
@@ -53,20 +53,20 @@ class Scorer:
     @torch.inference_mode()
     def traces(self, analysis: Analysis, phrases: Sequence[Phrase], knowledge: bool = True) -> list[PairTrace]:
         """Each pair's values in the active voice. A place is judged by the boxes, and an action by the crop too."""
-        traces = self.model.traces(analysis, phrases, self.words, self.graph if knowledge else None)
+        traces = self.model.traces(analysis, phrases, self.embedder, self.graph if knowledge else None)
         if not traces:
             return []
-        holds = np.concatenate([trace.values["holds"] for trace in traces]) * borne(
+        holds = np.concatenate([trace.values["p_true"] for trace in traces]) * borne(
             phrases, *analysis.pair_boxes(traces)
         )
         values = {"score": holds.copy(), "boxes": holds.copy(), "usual": np.ones_like(holds)}
         values |= {name: np.full_like(holds, np.nan) for name in ("crop", "pixels")}
         verbs = [column for column, phrase in enumerate(phrases) if phrase.verb]
-        reader = CueReader(self.clip, self.words, self.graph, self.evidence.centre)
+        reader = CueReader(self.clip, self.embedder, self.graph, self.evidence.centre)
         rows, step = _rows(traces), max(1, _CELLS_AT_ONCE // len(holds))
         for columns in (verbs[start : start + step] for start in range(0, len(verbs), step)):
             chosen = [phrases[column] for column in columns]
-            cues = reader.read(analysis, traces, chosen, [trace.values["named"][:, columns] for trace in traces])
+            cues = reader.read(analysis, traces, chosen, [trace.values["p_annotated"][:, columns] for trace in traces])
             actions = self._actions(cues, chosen, holds[:, columns], rows, analysis.media.kind, knowledge)
             for name, part in actions.items():
                 values[name][:, columns] = part
@@ -81,7 +81,7 @@ class Scorer:
     def _actions(
         self, cues: Cues, phrases: Sequence[Phrase], holds: Array, rows: Rows, kind: str, knowledge: bool
     ) -> dict[str, Array]:
-        """The (R, P) values of phrases with a verb, from their cues and the relation model's verdict, `holds`."""
+        """The (R, P) values of phrases with a verb, from their cues and the relation model's verdict, `p_true`."""
         reverse = np.concatenate([np.r_[rows[pair[::-1]]] for pair in rows])
         own = self.evidence.prior(cues.prior, kind, knowledge).numpy()
         # The evidence stage takes every verb to be as rare; the relation model knows that holding is not.
@@ -124,4 +124,4 @@ def _steadied(odds: Array, traces: Iterable[slice]) -> Array:
 
 def is_spatial(phrase: Phrase, kind: str) -> bool:
     """Whether the boxes say more of a phrase than the pixels do."""
-    return not phrase.verb or phrase.place not in _CONTACT_PLACES or (kind == "video" and phrase.verb in PURSUITS)
+    return not phrase.verb or phrase.spatial not in _CONTACT_RELATIONS or (kind == "video" and phrase.verb in PURSUITS)

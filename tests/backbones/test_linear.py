@@ -11,6 +11,6 @@ def test_rough_products_are_close_for_tokens_of_any_size_and_ignore_their_neighb
     weight, bias = torch.randn(96, 256), torch.randn(96)
     tokens = torch.randn(2, 7, 256) * (3 * torch.randn(2, 7, 1)).exp()
     tokens[0, 0] = 0
-    rough, true = fast_linear(weight, bias, rough=True), functional.linear(tokens, weight, bias)
-    assert ((rough(tokens) - true).norm(dim=-1) / true.norm(dim=-1)).max() < 0.03
-    assert torch.allclose(rough(tokens[1:, :3]), rough(tokens)[1:, :3], rtol=1e-4, atol=1e-3)
+    allow_int8, true = fast_linear(weight, bias, allow_int8=True), functional.linear(tokens, weight, bias)
+    assert ((allow_int8(tokens) - true).norm(dim=-1) / true.norm(dim=-1)).max() < 0.03
+    assert torch.allclose(allow_int8(tokens[1:, :3]), allow_int8(tokens)[1:, :3], rtol=1e-4, atol=1e-3)

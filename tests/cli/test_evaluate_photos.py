@@ -3,7 +3,7 @@ import shutil
 
 from relviz.cli import main
 from relviz.io.files import ASSETS
-from tests.photo_support import RIDER, words, write_vrd
+from tests.photo_support import RIDER, embedder, write_vrd
 
 PERSON, HORSE = RIDER
 TRAIN = {"a.jpg": [(PERSON, "on", HORSE), (HORSE, "under", PERSON), (PERSON, "wear", ("hat", [280, 50, 350, 90]))]}
@@ -24,7 +24,7 @@ def test_relationship_detection_needs_photos_and_finds_what_is_in_them(tmp_path,
     from relviz.backbones.detector import ObjectDetector
     from relviz.perception.perceiver import Perceiver
 
-    found = Perceiver(ObjectDetector(None, words().clip.device), words().clip).analyze(ASSETS / "two_dogs.jpg")
+    found = Perceiver(ObjectDetector(None, embedder().clip.device), embedder().clip).analyze(ASSETS / "two_dogs.jpg")
     one, other, *_ = ((track.label, track.boxes[0].tolist()) for track in found.tracks if track.label == "dog")
     scenes = {"two_dogs.jpg": [(one, "next to", other)]}
     command = ["evaluate", "vrd", str(write_vrd(tmp_path, scenes, scenes)), "--task", "relationship", "--json"]

@@ -40,7 +40,7 @@ def test_passives_swap_the_roles(typed, text, swapped):
 
 
 @pytest.mark.parametrize(
-    ("typed", "verb", "place"),
+    ("typed", "verb", "spatial"),
     [
         ("beside", "", "next to"),
         ("sitting on", "sitting", "on"),
@@ -51,8 +51,8 @@ def test_passives_swap_the_roles(typed, text, swapped):
         ("eating under", "eating", "beneath"),
     ],
 )
-def test_verb_and_place(typed, verb, place):
-    assert (parse(typed).verb, parse(typed).place) == (verb, place)
+def test_verb_and_place(typed, verb, spatial):
+    assert (parse(typed).verb, parse(typed).spatial) == (verb, spatial)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from relviz.models.photo.fusion import spell
 from relviz.models.photo.model import SCORED_PAIRS
 from relviz.models.photo.proposal import rating_labels
 from relviz.scene import Fact
-from tests.photo_support import RIDER, graph, photo, phrases, values, words
+from tests.photo_support import RIDER, embedder, graph, photo, phrases, values
 
 SIDE_BY_SIDE = (("car", [40, 200, 260, 340]), ("bus", [300, 120, 620, 350]))
 TEXTS = ["riding", "left of", "right of", "underneath", "pouring coffee into", "zorbing", "standing left of", "amid"]
@@ -48,10 +48,10 @@ def test_a_horse_does_not_ride_a_person(model):
 @settings(max_examples=10)
 @given(OBJECTS, st.sampled_from(TEXTS))
 def test_values_are_probabilities_that_ignore_the_other_phrases(model, objects, text):
-    together, alone = (model.traces(photo(*objects), phrases(*texts), words(), graph()) for texts in (TEXTS, [text]))
+    together, alone = (model.traces(photo(*objects), phrases(*texts), embedder(), graph()) for texts in (TEXTS, [text]))
     assert len(alone) == len(objects) * (len(objects) - 1)
     for many, one in zip(together, alone, strict=True):
-        assert set(many.values) == {"holds", "named", "proposal", "fusion", "knowledge"}
+        assert set(many.values) == {"p_true", "p_annotated", "proposal", "fusion", "knowledge"}
         for name, row in many.values.items():
             assert ((row >= 0) & (row <= 1)).all()
             assert row[0, TEXTS.index(text)] == pytest.approx(one.values[name].item(), rel=1e-2, abs=1e-6)
@@ -67,9 +67,9 @@ def test_a_mirror_swaps_left_and_right(model):
 
 
 def test_knowledge_can_be_switched_off(model):
-    trace, _ = model.traces(photo(*RIDER), phrases("riding"), words(), None)
+    trace, _ = model.traces(photo(*RIDER), phrases("riding"), embedder(), None)
     assert "knowledge" not in trace.values
-    assert trace.values["holds"] == pytest.approx(trace.values["fusion"] * trace.values["proposal"])
+    assert trace.values["p_true"] == pytest.approx(trace.values["fusion"] * trace.values["proposal"])
 
 
 @pytest.mark.parametrize("verb", ["vaulting", "feeding"])
@@ -83,20 +83,20 @@ def test_one_fact_of_the_users_changes_the_score(model, verb):
 def test_a_crowd_is_cut_to_the_best_proposals_and_the_cropped_pairs(model):
     cups = [("cup", [30 * index, 0, 30 * index + 8, 8]) for index in range(20)]
     analysis = photo(*RIDER, *cups)
-    proposals = model.propose(analysis, words())
+    proposals = model.propose(analysis, embedder())
     assert np.unravel_index(proposals.argmax(), proposals.shape) == (0, 1)
     assert not proposals.diagonal().any()
     scored = values(model, analysis, ["riding"])
     assert len(scored) == SCORED_PAIRS
     left_out = next((30, other) for other in range(220, 30, -10) if (30, other) not in scored)
-    cropped = replace(analysis, unions={left_out: Features(np.zeros(1), np.ones((1, 512), np.float32))})
+    cropped = replace(analysis, union_embeddings={left_out: Features(np.zeros(1), np.ones((1, 512), np.float32))})
     assert set(values(model, cropped, ["riding"])) == {*scored, left_out, left_out[::-1]}
 
 
 @pytest.mark.parametrize("objects", [(), RIDER[:1]])
 def test_fewer_than_two_objects_have_no_pairs(model, objects):
     assert values(model, photo(*objects), ["on"]) == {}
-    assert model.propose(photo(*objects), words()).shape == (len(objects), len(objects))
+    assert model.propose(photo(*objects), embedder()).shape == (len(objects), len(objects))
 
 
 def test_the_decoder_gives_the_likelihood_that_it_is_trained_on(model):
@@ -106,8 +106,8 @@ def test_the_decoder_gives_the_likelihood_that_it_is_trained_on(model):
     regions = torch.rand(2, 3, model.config.width, generator=generator)
     labels = torch.randn(2, 512, generator=generator)
     truth = torch.cartesian_prod(torch.arange(2), torch.arange(3), torch.zeros(1, dtype=torch.long))
-    habits = torch.zeros(1, len(spelling.prefixes), len(model.lexicon))
-    losses = model.fusion.loss(regions, labels, pairs, spelling, truth, habits)
+    dataset_logit_bias = torch.zeros(1, len(spelling.prefixes), len(model.lexicon))
+    losses = model.fusion.loss(regions, labels, pairs, spelling, truth, dataset_logit_bias)
     torch.testing.assert_close(model.fusion(regions, labels, pairs, spelling).flatten(), -losses, rtol=1e-3, atol=1e-3)
 
 

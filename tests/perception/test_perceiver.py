@@ -17,9 +17,9 @@ def labels(analysis):
 
 
 def test_a_photo_has_objects_thumbnails_and_the_proposed_pairs(perceiver):
-    analysis = perceiver.analyze(COFFEE, propose=lambda bare: [(1, 0), (0, 1)], looks=True)
+    analysis = perceiver.analyze(COFFEE, propose=lambda bare: [(1, 0), (0, 1)], embed_objects=True)
     assert labels(analysis) == ["cup", "dining table", "spoon"]
-    assert (list(analysis.unions), list(analysis.looks)) == ([(0, 1)], [0, 1])
+    assert (list(analysis.union_embeddings), list(analysis.object_embeddings)) == ([(0, 1)], [0, 1])
     assert analysis.union(1, 0).vectors.shape == (1, perceiver.clip.width)
     assert [Image.open(io.BytesIO(jpeg)).format for jpeg in analysis.thumbnails.values()] == ["JPEG"] * 3
 
@@ -43,7 +43,7 @@ def test_typed_names_go_only_where_they_fit(perceiver, name, typed, expected):
 
 
 def test_a_blank_picture_has_no_pairs(perceiver):
-    assert not perceiver.analyze(np.full((1, 1, 3), 128, np.uint8), objects=["kettle"]).unions
+    assert not perceiver.analyze(np.full((1, 1, 3), 128, np.uint8), objects=["kettle"]).union_embeddings
 
 
 def test_a_trimmed_clip_keeps_the_files_clock(perceiver):
@@ -82,7 +82,7 @@ def test_given_tracks_replace_detection_and_the_least_prominent_are_left_out(per
     ]
     analysis = perceiver.analyze(source, tracks=given, end=0.3)
     assert [track.id for track in analysis.tracks] == list(analysis.thumbnails) == list(range(102, 132))
-    assert analysis.unions and "30 most prominent" in analysis.notes[0]
+    assert analysis.union_embeddings and "30 most prominent" in analysis.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from relviz.analysis import Analysis
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.phrases import Phrase
 from relviz.models.base import RelationModel
@@ -38,7 +38,7 @@ class Dcran(RelationModel):
 
     @torch.inference_mode()
     def traces(
-        self, analysis: Analysis, phrases: Sequence[Phrase], words: Words, graph: KnowledgeGraph | None = None
+        self, analysis: Analysis, phrases: Sequence[Phrase], embedder: TextEmbedder, graph: KnowledgeGraph | None = None
     ) -> list[PairTrace]:
         """A trace for each ordered pair that shares a window. It reads no `graph`.
 
@@ -48,9 +48,9 @@ class Dcran(RelationModel):
         if not every or not phrases:
             return []
         names = sorted({track.label for track in analysis.tracks})
-        labels = dict(zip(names, words.embed(names), strict=True))
+        labels = dict(zip(names, embedder.embed(names), strict=True))
         seen = analysis if analysis.backbone == self.config.backbone else analysis.blanked()
-        parts = [self._values(cut(seen, run, labels, self.config.pixels), phrases, words) for run in _runs(every)]
+        parts = [self._values(cut(seen, run, labels, self.config.pixels), phrases, embedder) for run in _runs(every)]
         values = {name: np.concatenate([part[name].cpu().numpy() for part in parts]) for name in parts[0]}
 
         rows = defaultdict(list)
@@ -62,13 +62,13 @@ class Dcran(RelationModel):
             for pair, chosen in rows.items()
         ]
 
-    def _values(self, windows: Windows, phrases: Sequence[Phrase], words: Words) -> dict[str, Tensor]:
+    def _values(self, windows: Windows, phrases: Sequence[Phrase], embedder: TextEmbedder) -> dict[str, Tensor]:
         windows = windows.to(next(self.parameters()).device)
         views = (windows, phrases), (replace(windows, boxes=mirror(windows.boxes)), [p.mirrored() for p in phrases])
-        each = [net.head.values(net(seen).pairs, wording, words) for net in self.networks for seen, wording in views]
+        each = [net.head.values(net(seen).pairs, wording, embedder) for net in self.networks for seen, wording in views]
         mean = {name: torch.stack([values[name] for values in each]).mean(dim=0) for name in each[0]}
         ends = (windows.boxes[rows] for rows in windows.pairs()[:2])
-        mean["holds"] = holding(mean.pop("manner"), mean["holds"], phrases, *ends)
+        mean["p_true"] = holding(mean.pop("manner"), mean["p_true"], phrases, *ends)
         return mean
 
 

@@ -54,7 +54,10 @@ class Network(nn.Module):
         # The label's vector stands for the tracklet, and its look is added where there are pixels.
         raw, interaction = texts, positions * self.config.geometry
         if self.config.pixels:
-            raw, interaction = raw + self.adapters[0](windows.looks), interaction + self.adapters[1](windows.unions)
+            raw, interaction = (
+                raw + self.adapters[0](windows.object_embeddings),
+                interaction + self.adapters[1](windows.union_embeddings),
+            )
         moving = self.motions(motion(windows.boxes, windows.frame))
         enhanced = self.stgm(raw, moving, positions, subjects, objects) if self.stgm else raw
         ends = enhanced[subjects], enhanced[objects]

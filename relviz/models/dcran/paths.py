@@ -27,18 +27,18 @@ def holding(manner: Tensor, rest: Tensor, phrases: Sequence[Phrase], subjects: T
     moving, other_moving, rules = _rules(subjects, objects)
     columns = []
     for phrase, verb, other in zip(phrases, manner.T, rest.T, strict=True):
-        travels = phrase.place and phrase.verb in TRAVELLING
-        if phrase.place in DIRECTIONS:
-            other = rules[phrase.place]
-        elif phrase.text == "following" or (travels and phrase.place == "with"):
-            other = other.maximum(rules[phrase.place or phrase.text])
+        travels = phrase.spatial and phrase.verb in TRAVELLING
+        if phrase.spatial in DIRECTIONS:
+            other = rules[phrase.spatial]
+        elif phrase.text == "following" or (travels and phrase.spatial == "with"):
+            other = other.maximum(rules[phrase.spatial or phrase.text])
         elif phrase.verb in ATTACHED:
             other = other * rules["attached"]
-        if phrase.verb in PURSUITS or (travels and phrase.place == "with"):
+        if phrase.verb in PURSUITS or (travels and phrase.spatial == "with"):
             verb = verb * moving * other_moving
-        elif travels or phrase.place in DIRECTIONS:
+        elif travels or phrase.spatial in DIRECTIONS:
             verb = verb * moving
-        elif phrase.verb in RESTING and phrase.place not in ("", "on", "inside"):  # a passenger rests, and yet moves
+        elif phrase.verb in RESTING and phrase.spatial not in ("", "on", "inside"):  # a passenger rests, and yet moves
             verb = verb * (1 - moving)
         columns.append(verb * other)
     return torch.stack(columns, dim=1)

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.language.phrases import Phrase, parse
 from relviz.language.spatial import ANY_MOVEMENT, DIRECTIONS, INVERSES, ON_THE_MOVE, RESTING, REVERSED, TRAVELLING
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.drp import Prompt
 from relviz.models.dcran.lexicon import Lexicon
 from relviz.models.dcran.motion import COURSE_FEATURES
-from relviz.models.dcran.verb_head import NO_VERB, Manner, every_verb
+from relviz.models.dcran.verb_head import NO_VERB, VerbHead, every_verb
 from relviz.models.holding import holds
 
 # An unknown word is seldom labelled, but need not be false: its prior counts to this power in what holds.
@@ -51,26 +51,26 @@ class PhraseHead(nn.Module):
     def logits(self, pairs: Encoded, texts: Tensor) -> Tensor:
         return pairs.similarity(texts) / self.config.class_temperature + self.bias
 
-    def values(self, pairs: Encoded, phrases: Sequence[Phrase], words: Words) -> dict[str, Tensor]:
-        texts = words.embed([phrase.text for phrase in phrases]).to(self.bias.device)
+    def values(self, pairs: Encoded, phrases: Sequence[Phrase], embedder: TextEmbedder) -> dict[str, Tensor]:
+        texts = embedder.embed([phrase.text for phrase in phrases]).to(self.bias.device)
         logits = self.logits(pairs, texts)
         if not self.config.multi_label:
             # Each phrase competes with the training vocabulary alone, and never with other typed phrases.
-            rivals = self.logits(pairs, words.embed(self.config.vocabulary).to(texts.device))
+            rivals = self.logits(pairs, embedder.embed(self.config.vocabulary).to(texts.device))
             logits = logits - rivals.logsumexp(dim=-1, keepdim=True)
         return {
-            "named": logits.sigmoid(),
-            "holds": logits.sigmoid(),
+            "p_annotated": logits.sigmoid(),
+            "p_true": logits.sigmoid(),
             "manner": torch.ones_like(logits),
             **_cosines(pairs, texts),
         }
 
 
 class Terms(NamedTuple):
-    """Logits (E, N) of the known `phrases` and `places`; and for the M tracklets, what `Manner` returns."""
+    """Logits (E, N) of the known `phrases` and `spatials`; and for the M tracklets, what `VerbHead` returns."""
 
     phrases: Tensor
-    places: Tensor
+    spatials: Tensor
     bare: Tensor
     verbs: Tensor
 
@@ -98,11 +98,11 @@ class WordHead(nn.Module):
         super().__init__()
         self.config = config
         phrases = [parse(text) for text in config.vocabulary]
-        places = {phrase.place for phrase in phrases if phrase.place} | {"next to"}
-        places |= {other[place] for other in (INVERSES, REVERSED) for place in places if place in other}
-        self.verbs = [NO_VERB, *sorted({p.verb for p in phrases if p.place and p.verb} | {"standing"})]
-        self.places = sorted(places)
-        self.names = list(config.vocabulary) or ["touching"], self.verbs, self.places
+        spatials = {phrase.spatial for phrase in phrases if phrase.spatial} | {"next to"}
+        spatials |= {other[spatial] for other in (INVERSES, REVERSED) for spatial in spatials if spatial in other}
+        self.verbs = [NO_VERB, *sorted({p.verb for p in phrases if p.spatial and p.verb} | {"standing"})]
+        self.spatials = sorted(spatials)
+        self.names = list(config.vocabulary) or ["touching"], self.verbs, self.spatials
         self.sizes = [len(names) for names in self.names]
         self.lexicons = cast(
             Sequence[Lexicon],
@@ -110,21 +110,23 @@ class WordHead(nn.Module):
                 Lexicon(n, config.embedding_width, w) for n, w in zip(self.sizes, (space, 1, space), strict=True)
             ),
         )
-        self.manner = Manner(self.verbs, config.width, config.dropout)
+        self.manner = VerbHead(self.verbs, config.width, config.dropout)
         self.bias = nn.Parameter(torch.tensor([-4.0] * self.sizes[0] + [-2.0] * self.sizes[2]))
-        self.directions = nn.Parameter(torch.zeros(COURSE_FEATURES, len(places)))
+        self.directions = nn.Parameter(torch.zeros(COURSE_FEATURES, len(spatials)))
         self.register_buffer("typical", torch.ones(sum(self.sizes)))
 
         cells = torch.zeros(self.sizes)
         for cell, phrase in zip(cells, phrases, strict=False):
-            if phrase.place:
-                cell[self.verbs.index(phrase.verb or NO_VERB), self.places.index(phrase.place)] = 1
-        still = [[verb in RESTING and place in ON_THE_MOVE for place in self.places] for verb in self.verbs]
+            if phrase.spatial:
+                cell[self.verbs.index(phrase.verb or NO_VERB), self.spatials.index(phrase.spatial)] = 1
+        still = [[verb in RESTING and spatial in ON_THE_MOVE for spatial in self.spatials] for verb in self.verbs]
         for name, values in {
-            "inverse": torch.tensor([self.places.index(INVERSES.get(place, place)) for place in self.places]),
-            "mutual": torch.tensor([place in INVERSES for place in self.places]),
-            "backwards": torch.tensor([self.places.index(REVERSED.get(place, place)) for place in self.places]),
-            "directed": torch.tensor([place in DIRECTIONS for place in self.places]),
+            "inverse": torch.tensor([self.spatials.index(INVERSES.get(spatial, spatial)) for spatial in self.spatials]),
+            "mutual": torch.tensor([spatial in INVERSES for spatial in self.spatials]),
+            "backwards": torch.tensor(
+                [self.spatials.index(REVERSED.get(spatial, spatial)) for spatial in self.spatials]
+            ),
+            "directed": torch.tensor([spatial in DIRECTIONS for spatial in self.spatials]),
             "cells": cells,
             "possible": (~torch.tensor(still) | cells.any(dim=0)).float(),
         }.items():
@@ -136,32 +138,32 @@ class WordHead(nn.Module):
 
     def terms(self, pairs: Encoded) -> Terms:
         logits = pairs.similarity(self.texts()) / self.config.class_temperature + self.bias
-        phrases, places = logits.split(self.sizes[::2], dim=-1)
+        phrases, spatials = logits.split(self.sizes[::2], dim=-1)
         ahead, back = 3 * (pairs.courses @ self.directions + self.bias[self.sizes[0] :]) + 2
-        places = ((ahead + back[:, self.backwards]) / 2).where(self.directed, places)
-        places = ((places + places[pairs.reverse][:, self.inverse]) / 2).where(self.mutual, places)
-        return Terms(phrases, places, *self.manner(*pairs.actors))
+        spatials = ((ahead + back[:, self.backwards]) / 2).where(self.directed, spatials)
+        spatials = ((spatials + spatials[pairs.reverse][:, self.inverse]) / 2).where(self.mutual, spatials)
+        return Terms(phrases, spatials, *self.manner(*pairs.actors))
 
     def chances(self, pairs: Encoded) -> tuple[Tensor, Tensor, Tensor]:
         """(E, N) each: the chances that the known phrases, verbs and places are labelled."""
         terms = self.terms(pairs)
-        return terms.phrases.sigmoid(), every_verb(*terms[2:]).exp()[pairs.subjects], terms.places.sigmoid()
+        return terms.phrases.sigmoid(), every_verb(*terms[2:]).exp()[pairs.subjects], terms.spatials.sigmoid()
 
-    def values(self, pairs: Encoded, phrases: Sequence[Phrase], words: Words) -> dict[str, Tensor]:
-        """(E, P) each: `named`, the chance of being labelled, and the cosines of the phrase's action or place.
+    def values(self, pairs: Encoded, phrases: Sequence[Phrase], embedder: TextEmbedder) -> dict[str, Tensor]:
+        """(E, P) each: `p_annotated`, the chance of being labelled, and the cosines of the phrase's action or place.
 
-        `manner` is the chance that the verb before a place is true, and `holds` that the place or the action is.
+        `manner` is the chance that the verb before a place is true, and `p_true` that the place or the action is.
         """
-        vocabulary, placed = self.names[0], self.mutual.new_tensor([bool(phrase.place) for phrase in phrases])
+        vocabulary, has_spatial = self.names[0], self.mutual.new_tensor([bool(phrase.spatial) for phrase in phrases])
         wanted = (
             [p.verb if p.text not in vocabulary and p.verb in vocabulary else p.text for p in phrases],
             [phrase.verb or NO_VERB for phrase in phrases],
-            [phrase.place or phrase.text for phrase in phrases],
+            [phrase.spatial or phrase.text for phrase in phrases],
         )
         # An unknown action is likened to the known actions alone.
-        others = self.cells.flatten(1).any(dim=1) & ~placed[:, None]
+        others = self.cells.flatten(1).any(dim=1) & ~has_spatial[:, None]
         weights = [
-            lexicon.weights(words.embed(terms).to(self.bias), barred=barred)
+            lexicon.weights(embedder.embed(terms).to(self.bias), barred=barred)
             for terms, lexicon, barred in zip(wanted, self.lexicons, (others, None, None), strict=True)
         ]
         factors = (self.config.unknown_action, *[self.config.unknown_word] * 2)
@@ -170,24 +172,24 @@ class WordHead(nn.Module):
             for terms, names, factor in zip(wanted, self.names, factors, strict=True)
         ]
         chances = self.chances(pairs)
-        whole, verb, place = (c @ w.T * t for c, w, t in zip(chances, weights, trust, strict=True))
-        true_action, true_verb, true_place = (
+        whole, verb, spatial = (c @ w.T * t for c, w, t in zip(chances, weights, trust, strict=True))
+        true_action, true_verb, true_spatial = (
             c @ w.T * t**_LENIENCE for c, w, t in zip(self._true(*chances), weights, trust, strict=True)
         )
-        joined = verb * place * ((weights[1] @ self.possible) * weights[2]).sum(1).clamp(min=self.config.unknown_word)
+        joined = verb * spatial * ((weights[1] @ self.possible) * weights[2]).sum(1).clamp(min=self.config.unknown_word)
         known = self.mutual.new_tensor([phrase.text in vocabulary for phrase in phrases])
 
         # "Moving past" asks no more than "past", though labellers keep "moving" for vehicles.
-        mannered = placed & self.mutual.new_tensor([bool(p.verb) and p.verb not in ANY_MOVEMENT for p in phrases])
-        shares = torch.cat([weights[0] * ~placed[:, None], weights[2] * placed[:, None]], dim=1)
+        mannered = has_spatial & self.mutual.new_tensor([bool(p.verb) and p.verb not in ANY_MOVEMENT for p in phrases])
+        shares = torch.cat([weights[0] * ~has_spatial[:, None], weights[2] * has_spatial[:, None]], dim=1)
         return {
-            "named": ((joined + whole) / 2).where(known, joined).where(placed, whole),
+            "p_annotated": ((joined + whole) / 2).where(known, joined).where(has_spatial, whole),
             "manner": true_verb.where(mannered, 1.0),
-            "holds": true_place.where(placed, true_action),
+            "p_true": true_spatial.where(has_spatial, true_action),
             **{name: cosines @ shares.T for name, cosines in _cosines(pairs, self.texts()).items()},
         }
 
-    def _true(self, phrases: Tensor, verbs: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _true(self, phrases: Tensor, verbs: Tensor, spatials: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """From each term's chance of being labelled to its chance of being true.
 
         A verb competes with those of its kind alone, since `paths` tells rest from travel; a place with its inverse.
@@ -195,10 +197,10 @@ class WordHead(nn.Module):
         kinds = self.bias.new_tensor([[verb in kind for verb in self.verbs] for kind in (RESTING, TRAVELLING)])
         rivals = verbs @ (kinds.T @ kinds)
         verbs = (verbs / rivals).where(rivals > 0, verbs)
-        opposed = self.inverse != torch.arange(len(self.places), device=places.device)
-        share = (places / (places + places[:, self.inverse] + 1e-9)).where(opposed, 1.0)
+        opposed = self.inverse != torch.arange(len(self.spatials), device=spatials.device)
+        share = (spatials / (spatials + spatials[:, self.inverse] + 1e-9)).where(opposed, 1.0)
         typical = self.typical.split(self.sizes)
-        return holds(phrases / typical[0]), holds(verbs / typical[1]), holds(places / typical[2]) * share
+        return holds(phrases / typical[0]), holds(verbs / typical[1]), holds(spatials / typical[2]) * share
 
 
 def _cosines(pairs: Encoded, texts: Tensor) -> dict[str, Tensor]:

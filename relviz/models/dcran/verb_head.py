@@ -14,7 +14,7 @@ NO_VERB = "being"
 _NEVER = -1e4
 
 
-class Manner(nn.Module):
+class VerbHead(nn.Module):
     """One of `verbs`, the first of which is `NO_VERB`, for each tracklet, whatever its partner.
 
     The choice is made in steps: whether it takes a verb at all, which its label and its own box decide, then the kind
@@ -41,5 +41,5 @@ class Manner(nn.Module):
 
 
 def every_verb(bare: Tensor, shares: Tensor) -> Tensor:
-    """(M, verbs) log probabilities from what `Manner` returns."""
+    """(M, verbs) log probabilities from what `VerbHead` returns."""
     return torch.cat([functional.logsigmoid(bare), shares + functional.logsigmoid(-bare)], dim=1)

@@ -24,17 +24,17 @@ class Windows:
     """W windows with M tracklets and E ordered pairs in all, each laid out window after window.
 
     `sizes` (W,) counts each window's tracklets. For tracklets: `boxes` (M, SAMPLES, 4) normalised and with the
-    camera's movement taken out, `frame` (M, 2) the picture's half size, `labels` (M, D) text embeddings and `looks`
-    (M, D) CLIP features. For pairs, in the order of `pairs`: `unions` (E, D). Features that are missing are zero,
-    and have no columns for a model that reads none.
+    camera's movement taken out, `frame` (M, 2) the picture's half size, `labels` (M, D) text embeddings and
+    `object_embeddings` (M, D) CLIP features. For pairs, in the order of `pairs`: `union_embeddings` (E, D). Features
+    that are missing are zero, and have no columns for a model that reads none.
     """
 
     sizes: Tensor
     boxes: Tensor
     frame: Tensor
     labels: Tensor
-    looks: Tensor
-    unions: Tensor
+    object_embeddings: Tensor
+    union_embeddings: Tensor
 
     def pairs(self) -> tuple[Tensor, Tensor, Tensor]:
         """For each pair its subject's row, its object's row, and the index of the same pair the other way round."""
@@ -100,8 +100,12 @@ def cut(analysis: Analysis, chosen: Sequence[Moment], labels: dict[str, Tensor],
         boxes=normalise(np.stack([_boxes(analysis, track, moment) for moment, track in rows]), media),
         frame=normalise([0, 0, media.width, media.height], media)[2:].expand(len(rows), 2),
         labels=texts,
-        looks=_nearest([(analysis.looks.get(track.id), moment) for moment, track in rows], width),
-        unions=_nearest([(analysis.union(*pair), moment) for moment in chosen for pair in moment.pairs()], width),
+        object_embeddings=_nearest(
+            [(analysis.object_embeddings.get(track.id), moment) for moment, track in rows], width
+        ),
+        union_embeddings=_nearest(
+            [(analysis.union(*pair), moment) for moment in chosen for pair in moment.pairs()], width
+        ),
     )
 
 

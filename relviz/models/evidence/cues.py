@@ -12,7 +12,7 @@ from torch import Tensor
 
 from relviz.analysis import Analysis, Features
 from relviz.backbones.clip import Clip
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.boxes import union
 from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.phrases import Phrase
@@ -62,14 +62,14 @@ class CueReader:
     """`clip` is the backbone of the crops, and `centre` its mean crop. The graph always picks a pair's rival verbs."""
 
     clip: Clip
-    words: Words
+    embedder: TextEmbedder
     graph: KnowledgeGraph
     centre: Tensor
 
     def read(
         self, analysis: Analysis, traces: Sequence[PairTrace], phrases: Sequence[Phrase], named: Sequence[np.ndarray]
     ) -> Cues:
-        """`named` holds, for each trace, the relation model's (W, P) probabilities that each phrase is labelled."""
+        """`named` holds each trace's, the relation model's (W, P) probabilities that each phrase is labelled."""
         tracks = {track.id: track for track in analysis.tracks}
         labels = [(tracks[trace.subject].label, tracks[trace.object].label) for trace in traces]
         pairs = {pair: index for index, pair in enumerate(dict.fromkeys([*labels, *(pair[::-1] for pair in labels)]))}
@@ -131,14 +131,14 @@ class CueReader:
 
     def _label_cues(self, pairs: dict[tuple[str, str], int], phrases: Sequence[Phrase]) -> tuple[Tensor, ...]:
         """For each pair of labels: cues (Q, P, ...), `stated` and `able` (Q, P), and the rivals' log chances."""
-        evidence = self.graph.evidence(list(pairs), [*phrases, *RIVALS], self.words)
+        evidence = self.graph.evidence(list(pairs), [*phrases, *RIVALS], self.embedder)
         chances, rivals = torch.from_numpy(evidence.pooled).float().split([len(phrases), len(RIVALS)], dim=1)
         opposite = [pairs[pair[::-1]] for pair in pairs]
         known = torch.from_numpy(evidence.known).float()[:, None].expand(-1, len(phrases), -1) / 4 - 1
         lift = chances[..., :3] - chances[..., 3:]
         graph = [chances[..., :1] / 3 + 2, chances[..., 3:] / 3 + 2, lift / 2, lift[opposite, :, :1] / 2, known]
-        subjects, objects = (self.words.embed(side) for side in zip(*pairs, strict=True))
-        verbs = self.words.embed([phrase.text for phrase in phrases])
+        subjects, objects = (self.embedder.embed(side) for side in zip(*pairs, strict=True))
+        verbs = self.embedder.embed([phrase.text for phrase in phrases])
         alike = (subjects * objects).sum(dim=-1, keepdim=True)
         acts = (rivals[..., 1].logsumexp(dim=1, keepdim=True) + 2) / 2
         text = torch.stack(torch.broadcast_tensors(5 * subjects @ verbs.T, 5 * objects @ verbs.T, alike, acts), dim=-1)

@@ -90,9 +90,18 @@ class Fusion(nn.Module):
         return (words[:, spelling.nodes, spelling.targets] * (spelling.targets >= 0)).sum(dim=-1)
 
     def loss(
-        self, regions: Tensor, labels: Tensor, pairs: Tensor, spelling: Spelling, truth: Tensor, habits: Tensor
+        self,
+        regions: Tensor,
+        labels: Tensor,
+        pairs: Tensor,
+        spelling: Spelling,
+        truth: Tensor,
+        dataset_logit_bias: Tensor,
     ) -> Tensor:
-        """Eq. 14 for each row (pair, predicate, source) of `truth`. `habits` (sources, T, words) joins the logits."""
+        """Eq. 14 for each row (pair, predicate, source) of `truth`.
+
+        `dataset_logit_bias` (sources, T, words) is added to the logits.
+        """
         vectors, bias = self.words()
         memory, summary = self._encode(regions, labels, pairs)
         states, queries = self._read(spelling, vectors)
@@ -105,7 +114,7 @@ class Fusion(nn.Module):
             queries.index_select(0, nodes)[:, None],
             memory.index_select(0, which),
         )
-        logits = functional.linear(decoded[:, 0], vectors, bias).float() + habits[sources, nodes]
+        logits = functional.linear(decoded[:, 0], vectors, bias).float() + dataset_logit_bias[sources, nodes]
         losses = functional.cross_entropy(logits, spelling.targets[predicates, steps], reduction="none")
         return losses.new_zeros(len(truth)).index_add(0, taken[:, 0], losses[: len(taken)])
 

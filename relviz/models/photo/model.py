@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor
 
 from relviz.analysis import Analysis
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.errors import RelvizError
 from relviz.knowledge.graph import SOURCES, KnowledgeGraph
 from relviz.language.phrases import Phrase, parse
@@ -95,29 +95,29 @@ class PhotoModel(RelationModel):
         self.register_buffer("typical_proposal", torch.ones(()))
 
     @torch.inference_mode()
-    def propose(self, analysis: Analysis, words: Words) -> Array:
+    def propose(self, analysis: Analysis, embedder: TextEmbedder) -> Array:
         """Eq. 12: (N, N) proposal scores for subject and object, by position in `tracks`, with 0 on the diagonal."""
         if len(analysis.tracks) < 2:
             return np.zeros((len(analysis.tracks),) * 2, np.float32)
-        return (self._related(_views(analysis, words)) * _detected(analysis)).numpy()
+        return (self._related(_views(analysis, embedder)) * _detected(analysis)).numpy()
 
     @torch.inference_mode()
     def traces(
         self,
         analysis: Analysis,
         phrases: Sequence[Phrase],
-        words: Words,
+        embedder: TextEmbedder,
         graph: KnowledgeGraph | None = None,
         pairs: Sequence[tuple[int, int]] | None = None,
     ) -> list[PairTrace]:
         """A trace for each proposed pair or, given `pairs` of positions in `tracks`, for those, taken as related.
 
-        `proposal`, `fusion` and `knowledge` are the parts of `holds`, the probability that the triplet holds. `named`
-        is the probability that a person would name it, which the benchmarks ask for. With no `graph`, knowledge is off.
+        `proposal`, `fusion` and `knowledge` are the parts of `p_true`, the probability that the triplet holds.
+        `p_annotated` is the probability that a person would name it. With no `graph`, knowledge is off.
         """
         if not phrases or (len(analysis.tracks) < 2 if pairs is None else not pairs):
             return []
-        views = _views(analysis, words)
+        views = _views(analysis, embedder)
         if pairs is None:
             related = self._related(views)
             ends = _chosen(analysis, related * _detected(analysis))
@@ -130,17 +130,17 @@ class PhotoModel(RelationModel):
         groups = [stand_ins(phrase, self.vocabulary) for phrase in phrases]
         needed = {p.text: p for p in (*phrases, *(p for parts in groups for part in parts for p in part))}
         columns = {text: column for column, text in enumerate(needed)}
-        branches = self._named(analysis, views, ends, list(needed.values()), words, graph)
+        branches = self._named(analysis, views, ends, list(needed.values()), embedder, graph)
         if self.config.pixels and not self.config.pixels_for_places:
-            blind = self._named(analysis.blanked(), views, ends, list(needed.values()), words, graph)
+            blind = self._named(analysis.blanked(), views, ends, list(needed.values()), embedder, graph)
             verbs = torch.tensor([bool(phrase.verb) for phrase in needed.values()])
             branches = {name: values.where(verbs, blind[name]) for name, values in branches.items()}
         named = self.mix(branches)[:, [columns[phrase.text] for phrase in phrases]]
         holding = self._holding(torch.stack(list(branches.values())), columns, groups)
         parts = dict(zip(branches, holding, strict=True))
         # Left and right hold between any two objects, related or not.
-        proposal = torch.where(torch.tensor([phrase.place in MIRRORED for phrase in phrases]), 1.0, proposal)
-        values = {"holds": self.mix(parts) * proposal, "named": named * chance, "proposal": proposal, **parts}
+        proposal = torch.where(torch.tensor([phrase.spatial in MIRRORED for phrase in phrases]), 1.0, proposal)
+        values = {"p_true": self.mix(parts) * proposal, "p_annotated": named * chance, "proposal": proposal, **parts}
         arrays, ids = {name: value.numpy() for name, value in values.items()}, [track.id for track in analysis.tracks]
         return [
             PairTrace(ids[one], ids[other], np.zeros((1, 2)), {name: a[row : row + 1] for name, a in arrays.items()})
@@ -167,7 +167,7 @@ class PhotoModel(RelationModel):
         views: Sequence[Objects],
         ends: Tensor,
         phrases: Sequence[Phrase],
-        words: Words,
+        embedder: TextEmbedder,
         graph: KnowledgeGraph | None,
     ) -> dict[str, Tensor]:
         """For each branch, (Q, P): the probability that a phrase is the one named for a related pair."""
@@ -181,12 +181,12 @@ class PhotoModel(RelationModel):
         if self.config.alpha:
             spellings = [spell([phrase.text for phrase in wording], self.lexicon) for wording in wordings]
             branches["fusion"] = [
-                self.fusion(tokens, views[0].labels, ends, spelling, embed(words, spelling.new)).exp()
+                self.fusion(tokens, views[0].labels, ends, spelling, embed(embedder, spelling.new)).exp()
                 for tokens, spelling in zip(regions, spellings, strict=True)
             ]
         if self.config.beta and graph:
             labels = [(analysis.tracks[one].label, analysis.tracks[other].label) for one, other in ends.tolist()]
-            branches["knowledge"] = self._reasoned(regions, wordings, labels, words, graph)
+            branches["knowledge"] = self._reasoned(regions, wordings, labels, embedder, graph)
         return {name: (plain + mirrored) / 2 for name, (plain, mirrored) in branches.items()}
 
     def _reasoned(
@@ -194,14 +194,14 @@ class PhotoModel(RelationModel):
         regions: Sequence[Tensor],
         wordings: Sequence[Sequence[Phrase]],
         labels: Sequence[tuple[str, str]],
-        words: Words,
+        embedder: TextEmbedder,
         graph: KnowledgeGraph,
     ) -> list[Tensor]:
         """Eq. 20 for each view's regions and wording of the phrases."""
         every = {phrase.text: phrase for phrase in (*self.vocabulary, *wordings[0], *wordings[1])}
         columns = {text: column for column, text in enumerate(every)}
-        evidence = graph.only(self.config.graph_sources).evidence(labels, list(every.values()), words)
-        subgraph, new = Subgraph.of(evidence), embed(words, list(every)[len(self.vocabulary) :])
+        evidence = graph.only(self.config.graph_sources).evidence(labels, list(every.values()), embedder)
+        subgraph, new = Subgraph.of(evidence), embed(embedder, list(every)[len(self.vocabulary) :])
         reasoned = []
         for tokens, wording in zip(regions, wordings, strict=True):
             chances = open_log_softmax(self.reasoning(tokens, subgraph, new), len(self.vocabulary)).exp()
@@ -224,8 +224,8 @@ class PhotoModel(RelationModel):
         return torch.minimum(holds(named @ first).sqrt(), holds(named @ last))
 
 
-def embed(words: Words, texts: Sequence[str]) -> Tensor:
-    return TEXT_SCALE * words.embed(texts)
+def embed(embedder: TextEmbedder, texts: Sequence[str]) -> Tensor:
+    return TEXT_SCALE * embedder.embed(texts)
 
 
 def photo_boxes(analysis: Analysis) -> Tensor:
@@ -238,17 +238,17 @@ def pair_crops(analysis: Analysis, ends: Tensor, width: int) -> Tensor:
     for row, pair in zip(crops, ends.tolist(), strict=True):
         one, other = (analysis.tracks[end].id for end in pair)
         for region, found in enumerate(
-            (analysis.looks.get(one), analysis.looks.get(other), analysis.union(one, other))
+            (analysis.object_embeddings.get(one), analysis.object_embeddings.get(other), analysis.union(one, other))
         ):
             if found:
                 row[region] = found.vectors[0]
     return torch.from_numpy(crops)
 
 
-def _views(analysis: Analysis, words: Words) -> tuple[Objects, Objects]:
+def _views(analysis: Analysis, embedder: TextEmbedder) -> tuple[Objects, Objects]:
     """The photo's objects, and their mirror image."""
     boxes = photo_boxes(analysis)
-    objects = Objects(boxes, embed(words, [track.label for track in analysis.tracks]), nearest_neighbours(boxes))
+    objects = Objects(boxes, embed(embedder, [track.label for track in analysis.tracks]), nearest_neighbours(boxes))
     return objects, objects._replace(boxes=mirror(boxes))
 
 
@@ -265,7 +265,7 @@ def _chosen(analysis: Analysis, proposals: Tensor) -> Tensor:
     chosen = torch.zeros_like(either, dtype=torch.bool)
     chosen[ones[best], others[best]] = True
     places = {track.id: place for place, track in enumerate(analysis.tracks)}
-    for one, other in analysis.unions:
+    for one, other in analysis.union_embeddings:
         if one in places and other in places:
             chosen[places[one], places[other]] = True
     return (chosen | chosen.T).nonzero()

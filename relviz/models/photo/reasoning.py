@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relviz.knowledge.graph import CHANNELS, Evidence
+from relviz.knowledge.graph import CHANNELS, GraphStatistics
 from relviz.models.base import mlp
 from relviz.models.photo.tied import TiedVectors
 
@@ -26,7 +26,7 @@ class Subgraph(NamedTuple):
     known: Tensor
 
     @classmethod
-    def of(cls, evidence: Evidence) -> Self:
+    def of(cls, evidence: GraphStatistics) -> Self:
         given, prior = torch.from_numpy(evidence.chances).float().split([3, 1], dim=3)
         return cls(
             (given / prior).log().clamp(-6, 6).flatten(1, 3),

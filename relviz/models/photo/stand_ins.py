@@ -10,10 +10,10 @@ def stand_ins(phrase: Phrase, vocabulary: Sequence[Phrase]) -> list[list[Phrase]
 
     Synonyms of a place stand together, and an untrained phrase is judged by its verb and its place.
     """
-    place = [known for known in vocabulary if phrase.place and known.place == phrase.place and not known.verb]
+    spatial = [known for known in vocabulary if phrase.spatial and known.spatial == phrase.spatial and not known.verb]
     if not phrase.verb:
-        return [place or [phrase]]
+        return [spatial or [phrase]]
     if any(known.text == phrase.text for known in vocabulary):
         return [[phrase]]
     verb = [known for known in vocabulary if known.verb == phrase.verb] or [parse(phrase.verb)]
-    return [verb, place] if place else [verb]
+    return [verb, spatial] if spatial else [verb]

@@ -23,15 +23,15 @@ _STRIDE = 60  # what moves unseen is taken to be at least this long
 
 
 def match(
-    carried: Mapping[Tracklet, Carried], lost: Sequence[Tracklet], found: Detections, looks: Array, now: float
+    carried: Mapping[Tracklet, Carried], lost: Sequence[Tracklet], found: Detections, histograms: Array, now: float
 ) -> dict[Tracklet, int]:
-    """The index in `found` of each tracklet that is there. `looks` are the detections' colours."""
+    """The index in `found` of each tracklet that is there. `histograms` are the detections' colours."""
     tracklets = [*carried, *lost]
     if not tracklets or not len(found):
         return {}
     ends = np.array([carried[one].paths[:, -1] if one in carried else [one.box] * 2 for one in tracklets])
     matches: dict[Tracklet, int] = {}
-    for worth in _rounds(tracklets, np.arange(len(tracklets))[:, None] < len(carried), ends, found, looks, now):
+    for worth in _rounds(tracklets, np.arange(len(tracklets))[:, None] < len(carried), ends, found, histograms, now):
         worth[:, list(matches.values())] = 0
         worth[[tracklet in matches for tracklet in tracklets]] = 0
         for row, column in zip(*linear_sum_assignment(worth, maximize=True), strict=True):
@@ -41,7 +41,7 @@ def match(
 
 
 def _rounds(
-    tracklets: Sequence[Tracklet], active: Array, ends: Array, found: Detections, looks: Array, now: float
+    tracklets: Sequence[Tracklet], active: Array, ends: Array, found: Detections, histograms: Array, now: float
 ) -> list[Array]:
     """For each round of matching, the worth of each tracklet (rows) for each detection, or 0 where it cannot be.
 
@@ -50,7 +50,7 @@ def _rounds(
     """
     exact = iou(ends[:, :, None], found.boxes).max(axis=1)
     near = iou(widened(ends, 0.2)[:, :, None], widened(found.boxes, 0.2)).max(axis=1)
-    alike = dots(np.array([one.colours for one in tracklets]), looks)
+    alike = dots(np.array([one.colours for one in tracklets]), histograms)
     kin = dots(_roots(np.array([one.chances for one in tracklets])), _roots(found.chances))
     people = np.array([[one.labels["person"] > one.labels.total() / 2] for one in tracklets])
     possible = people == (found.labels == "person")

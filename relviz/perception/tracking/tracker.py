@@ -63,14 +63,18 @@ class Tracker:
         boxes = np.reshape([tracklet.box for tracklet in self.active], (-1, 4))
         speeds = np.reshape([tracklet.speed for tracklet in self.active], (-1, 2))
         carried = dict(zip(self.active, carry(steps, boxes, speeds), strict=True))
-        looks = np.zeros((len(found), 432), np.float32)
+        histograms = np.zeros((len(found), 432), np.float32)
         ends = np.reshape([way.paths[:, -1] for way in carried.values()], (-1, 4))
         useful = (found.scores >= FIRM) | (iou(found.boxes[:, None], ends) > 0.5).any(axis=1)
-        looks[useful] = colours(steps[-1].picture, found.boxes[useful])
-        matches = match(carried, self._lost, found, looks, times[-1])
+        histograms[useful] = colours(steps[-1].picture, found.boxes[useful])
+        matches = match(carried, self._lost, found, histograms, times[-1])
         fresh = unclaimed(found, matches)
         divisible = len(steps) > 2 and times[-1] - times[0] > 0.2
-        if divisible and self._credit >= 1 and _astray(carried, matches, found, fresh) > 0.5 - 0.08 * self._credit:
+        if (
+            divisible
+            and self._credit >= 1
+            and tracking_error(carried, matches, found, fresh) > 0.5 - 0.08 * self._credit
+        ):
             self._credit -= 1
             middle = len(steps) // 2
             self._link(steps[: middle + 1], self._detect(steps[middle]))
@@ -99,7 +103,7 @@ class Tracker:
                 tracklet = Tracklet(
                     next(self._ids),
                     [],
-                    looks[index],
+                    histograms[index],
                     0 * found.chances[index],
                     found.boxes[index],
                 )
@@ -108,7 +112,7 @@ class Tracker:
                 self.active.append(tracklet)
                 matches[tracklet] = index
         for tracklet, index in matches.items():
-            _count(tracklet, sighting, index, looks[index], times[-1])
+            _count(tracklet, sighting, index, histograms[index], times[-1])
         for tracklet in [tracklet for tracklet in self.active if times[-1] - tracklet.seen > _patience(tracklet)]:
             self._retire(tracklet)
         self._lost = [
@@ -165,7 +169,7 @@ def _patience(tracklet: Tracklet) -> float:
     return _PATIENCE if tracklet.missed < 3 else min(_PATIENCE, tracklet.seen - tracklet.born)
 
 
-def _astray(
+def tracking_error(
     carried: dict[Tracklet, Carried], matches: dict[Tracklet, int], found: Detections, fresh: list[int]
 ) -> float:
     """The worst surprise at a keyframe, from 0 to 1: a sure object's box that is off, or one that came or went."""

@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from relviz.analysis import Analysis
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.errors import RelvizError
 from relviz.io.media import media_files
 from relviz.knowledge.graph import KnowledgeGraph
@@ -86,7 +86,7 @@ def evaluate(
     benchmark: Benchmark,
     task: Task,
     model: PhotoModel,
-    words: Words,
+    embedder: TextEmbedder,
     graph: KnowledgeGraph | None,
     detected: Sequence[Analysis] = (),
     proposals: bool = True,
@@ -101,21 +101,21 @@ def evaluate(
         places = range(len(analysis.tracks))
         pairs = annotated_pairs(scene) if task == "predicate" else [(s, o) for s in places for o in places if s != o]
         given = pairs if task == "predicate" or not proposals else None
-        rows["model"].append(_rank(model, analysis, benchmark.predicates, words, graph, given))
+        rows["model"].append(_rank(model, analysis, benchmark.predicates, embedder, graph, given))
         rows["frequency"].append(baseline.rank(analysis.tracks, pairs))
     seen = set(benchmark.training)
     return Result(
         {name: recalls(benchmark.test, rankings, task, seen) for name, rankings in rows.items()},
         {scene.media.name: ranking for scene, ranking in zip(benchmark.test, rows["model"], strict=True)},
-        proposal_curve(benchmark.test, model, words) if task == "predicate" else {},
+        proposal_curve(benchmark.test, model, embedder) if task == "predicate" else {},
     )
 
 
-def proposal_curve(scenes: Sequence[SceneGraph], model: PhotoModel, words: Words) -> dict[str, float]:
+def proposal_curve(scenes: Sequence[SceneGraph], model: PhotoModel, embedder: TextEmbedder) -> dict[str, float]:
     """Among each photo's true boxes, the best share of the ordered pairs is kept, rounded to a whole number."""
     places = []
     for scene in scenes:
-        scores, count = model.propose(Analysis(scene.media, scene.objects), words), len(scene.objects)
+        scores, count = model.propose(Analysis(scene.media, scene.objects), embedder), len(scene.objects)
         places += [((scores >= scores[s, o]).sum(), count * (count - 1)) for s, o in annotated_pairs(scene) if s != o]
     ranks, totals = np.array(places).reshape(-1, 2).T
     return {name: 100 * float(np.mean(ranks <= np.round(share * totals))) for name, share in KEPT_SHARES.items()}
@@ -125,14 +125,14 @@ def _rank(
     model: PhotoModel,
     analysis: Analysis,
     predicates: Sequence[str],
-    words: Words,
+    embedder: TextEmbedder,
     graph: KnowledgeGraph | None,
     given: Sequence[tuple[int, int]] | None,
 ) -> Ranking:
-    traces = model.traces(analysis, [parse(predicate) for predicate in predicates], words, graph, given)
+    traces = model.traces(analysis, [parse(predicate) for predicate in predicates], embedder, graph, given)
     places = {track.id: place for place, track in enumerate(analysis.tracks)}
     sure = {track.id: track.score for track in analysis.tracks}
     scores = np.reshape(
-        [t.values["named"][0] * sure[t.subject] * sure[t.object] for t in traces], (-1, len(predicates))
+        [t.values["p_annotated"][0] * sure[t.subject] * sure[t.object] for t in traces], (-1, len(predicates))
     )
     return Ranking(analysis.tracks, [(places[t.subject], places[t.object]) for t in traces], predicates, scores)

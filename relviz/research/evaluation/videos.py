@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from tqdm import tqdm
 
 from relviz.analysis import Analysis
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.io.files import replacing
 from relviz.language.phrases import parse
 from relviz.models.dcran.model import Dcran
@@ -27,7 +27,7 @@ def true_tracks(scene: SceneGraph) -> Analysis:
 
 def predict(
     model: Dcran,
-    words: Words,
+    embedder: TextEmbedder,
     scenes: Iterable[SceneGraph],
     predicates: Sequence[str],
     analyze: Callable[[SceneGraph], Analysis] = true_tracks,
@@ -39,8 +39,8 @@ def predict(
         analysis = analyze(replace(scene, relations=()))
         trust = {track.id: _trust(track, analysis) for track in analysis.tracks}
         traces = [
-            replace(trace, values={"score": trace.values["named"] * trust[trace.subject] * trust[trace.object]})
-            for trace in as_typed(model.traces(analysis, phrases, words), phrases)
+            replace(trace, values={"score": trace.values["p_annotated"] * trust[trace.subject] * trust[trace.object]})
+            for trace in as_typed(model.traces(analysis, phrases, embedder), phrases)
         ]
         found = relations(analysis, traces, phrases, model.config.vocabulary, MAX_PREDICTIONS)
         predictions[scene.media.name] = instances(SceneGraph(scene.media, analysis.tracks, tuple(found)))

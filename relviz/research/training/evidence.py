@@ -14,7 +14,7 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from relviz.backbones.clip import Clip
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.errors import RelvizError
 from relviz.knowledge.facts import load_graph
 from relviz.knowledge.graph import SOURCES
@@ -73,8 +73,8 @@ class Table:
         )
 
 
-def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | None = None) -> Evidence:
-    return fit_table(tabulate(examples, words.clip), words.clip.name, recipe.schedule, recipe.model, state)
+def train(recipe: Recipe, examples: list[Example], embedder: TextEmbedder, state: Path | None = None) -> Evidence:
+    return fit_table(tabulate(examples, embedder.clip), embedder.clip.name, recipe.schedule, recipe.model, state)
 
 
 def tabulate(examples: Sequence[Example], clip: Clip) -> Table:
@@ -82,13 +82,13 @@ def tabulate(examples: Sequence[Example], clip: Clip) -> Table:
     counts = Counter(active(relation)[1] for example in examples for relation in example.relations)
     phrases = [parse(text) for text in sorted(counts) if counts[text] >= _FEWEST]
     phrases = [phrase for phrase in phrases if not is_spatial(phrase, "image")]
-    crops = [found.vectors for example in examples for found in example.analysis.unions.values()]
+    crops = [found.vectors for example in examples for found in example.analysis.union_embeddings.values()]
     if not crops or not phrases:
         raise RelvizError(f"The evidence stage needs photos with their pixels, and {_FEWEST} or more of some action.")
     centre = torch.from_numpy(np.concatenate(crops).mean(axis=0))
-    words = Words(clip.fast)
+    embedder = TextEmbedder(clip.fast)
     models = cast(list[PhotoModel | Dcran], [checkpoint.load("photo"), checkpoint.load("video")])
-    reader = CueReader(clip, words, load_graph(), centre)
+    reader = CueReader(clip, embedder, load_graph(), centre)
     # The graph has counted the captions, and must not be seen to know their answers.
     blind = replace(reader, graph=reader.graph.only(set(SOURCES) - {"captions"}))
     # In a set of one action a photo, the actions exclude each other, but for the vague ones.
@@ -184,21 +184,21 @@ def _rows(
 ) -> tuple[list[tuple[str, str]], *tuple[Tensor, ...]]:
     """A photo's part of each field of `Table`, from `labels` on."""
     analysis = example.analysis
-    photo = models[0].traces(analysis, phrases, reader.words, reader.graph)
+    photo = models[0].traces(analysis, phrases, reader.embedder, reader.graph)
     spare = [(t.subject, t.object) for t in photo if t.subject < t.object and not analysis.union(t.subject, t.object)]
-    pairs = [way for pair in (*analysis.unions, *spare[:1]) for way in (pair, pair[::-1])]
+    pairs = [way for pair in (*analysis.union_embeddings, *spare[:1]) for way in (pair, pair[::-1])]
     cues = []
-    video = models[1].traces(analysis, phrases, reader.words)
+    video = models[1].traces(analysis, phrases, reader.embedder)
     for traces, seen in ((photo, analysis), (video, analysis.blanked())):
         by_pair = {(trace.subject, trace.object): trace for trace in traces}
         chosen = [by_pair[pair] for pair in pairs]
-        cues.append(reader.read(seen, chosen, phrases, [trace.values["named"] for trace in chosen]))
+        cues.append(reader.read(seen, chosen, phrases, [trace.values["p_annotated"] for trace in chosen]))
 
     labels = {track.id: track.label for track in analysis.tracks}
     true = {active(relation) for relation in example.relations}
     truth = torch.tensor([[(one, phrase.text, other) in true for phrase in phrases] for one, other in pairs])
     # A verb that is usual for the labels may be true though nobody said so: "holding" a cup that is drunk from.
-    usual = reader.graph.evidence([(labels[one], labels[other]) for one, other in pairs], phrases, reader.words)
+    usual = reader.graph.evidence([(labels[one], labels[other]) for one, other in pairs], phrases, reader.embedder)
     trust = (1 - 5 * torch.from_numpy(usual.pooled[..., 0]).float().exp()).clamp(min=0.05)
     complete = torch.full((len(pairs),), example.source == "actions")
     rivals = complete[:, None] & torch.tensor([phrase.text in exclusive for phrase in phrases]) & ~truth.any(dim=0)

@@ -29,8 +29,8 @@ def cached(media: Path, settings: str, analyze: Callable[[], Analysis]) -> Analy
 
 
 def _arrays(analysis: Analysis) -> dict[str, Array]:
-    regions = [([track], features) for track, features in analysis.looks.items()]
-    regions += [(list(pair), features) for pair, features in analysis.unions.items()]
+    regions = [([track], features) for track, features in analysis.object_embeddings.items()]
+    regions += [(list(pair), features) for pair, features in analysis.union_embeddings.items()]
     arrays = {
         "scene": np.array(SceneGraph(analysis.media, analysis.tracks, ()).to_json().encode()),
         "about": np.array(json.dumps([analysis.backbone, [ids for ids, _ in regions]], default=int)),
@@ -50,7 +50,7 @@ def _analysis(arrays: dict[str, Array]) -> Analysis:
         scene.media,
         scene.objects,
         backbone,
-        looks={ids[0]: found for ids, found in features if len(ids) == 1},
-        unions={(ids[0], ids[1]): found for ids, found in features if len(ids) == 2},
+        object_embeddings={ids[0]: found for ids, found in features if len(ids) == 1},
+        union_embeddings={(ids[0], ids[1]): found for ids, found in features if len(ids) == 2},
         camera=Camera(arrays["camera_times"], arrays["camera_moves"]) if "camera_times" in arrays else None,
     )

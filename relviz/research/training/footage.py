@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from relviz.analysis import Analysis, Camera, Features
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.io.media import Video, open_media
 from relviz.language.phrases import plain
 from relviz.perception.perceiver import Perceiver
@@ -38,22 +38,26 @@ def with_pixels(scene: SceneGraph, path: Path, perceiver: Perceiver, by_frame: b
     clock = _Clock(path, by_frame)
     tracks = [replace(track, times=clock.to_video(track.times)) for track in scene.objects]
     settings = f"{perceiver.clip.name} {SceneGraph(scene.media, scene.objects, ()).to_json()}"
-    found = cached(path, settings, lambda: perceiver.analyze(path, tracks=tracks, looks=True))
+    found = cached(path, settings, lambda: perceiver.analyze(path, tracks=tracks, embed_objects=True))
     return Analysis(
         scene.media,
         scene.objects,
         found.backbone,
-        looks={key: Features(clock.to_labels(item.times), item.vectors) for key, item in found.looks.items()},
-        unions={key: Features(clock.to_labels(item.times), item.vectors) for key, item in found.unions.items()},
+        object_embeddings={
+            key: Features(clock.to_labels(item.times), item.vectors) for key, item in found.object_embeddings.items()
+        },
+        union_embeddings={
+            key: Features(clock.to_labels(item.times), item.vectors) for key, item in found.union_embeddings.items()
+        },
         camera=found.camera and Camera(clock.to_labels(found.camera.times), found.camera.moves),
     )
 
 
 def detected(path: Path, perceiver: Perceiver, classes: Sequence[str]) -> tuple[Track, ...]:
     """Our own tracks in a benchmark's video, under its class names. Tracks of no such class are left out."""
-    clock, words = _Clock(path, by_frame=True), Words(perceiver.clip)
+    clock, embedder = _Clock(path, by_frame=True), TextEmbedder(perceiver.clip)
     tracks = perceiver.analyze(path, objects=[plain(name) for name in classes]).tracks
-    likeness, nearest = (words.embed([track.label for track in tracks]) @ words.embed(classes).T).max(dim=1)
+    likeness, nearest = (embedder.embed([track.label for track in tracks]) @ embedder.embed(classes).T).max(dim=1)
     return tuple(
         replace(track, label=classes[index], times=clock.to_labels(track.times))
         for track, index, alike in zip(tracks, nearest.tolist(), likeness.tolist(), strict=True)

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from relviz.backbones.clip import FAST_BACKBONE
 from relviz.backbones.runtime import compute_dtype
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.errors import RelvizError
 from relviz.knowledge.graph import KnowledgeGraph
 from relviz.models.photo.fusion import Spelling, round_rows, spell
@@ -29,7 +29,7 @@ _LEAST_TYPICAL = 0.01
 def train(
     recipe: Recipe,
     examples: Sequence[Example],
-    words: Words,
+    embedder: TextEmbedder,
     state: Path | None = None,
     graph: KnowledgeGraph | None = None,
 ) -> PhotoModel:
@@ -38,14 +38,18 @@ def train(
     vocabulary = vocabulary_of(examples)
     if not vocabulary:
         raise RelvizError("The training data holds no photo with a labelled pair of objects.")
-    if words.clip.name != FAST_BACKBONE:
+    if embedder.clip.name != FAST_BACKBONE:
         raise RelvizError(f"The photo model shares the knowledge graph's text embeddings, so it needs {FAST_BACKBONE}.")
-    seen = {example.source for example in examples if example.analysis.looks or example.analysis.unions}
+    seen = {
+        example.source
+        for example in examples
+        if example.analysis.object_embeddings or example.analysis.union_embeddings
+    }
     defaults = {"pixels": bool(seen), "pixels_for_places": bool(seen - SPARSE)}
     config = PhotoConfig.model_validate({**defaults, **recipe.model, "vocabulary": vocabulary})
     torch.manual_seed(recipe.schedule.seed)
     model = PhotoModel(config)
-    objective = Objective(model, Samples(examples, config, graph or KnowledgeGraph.load(), words), words)
+    objective = Objective(model, Samples(examples, config, graph or KnowledgeGraph.load(), embedder), embedder)
     fit(model, len(objective.samples.photos), objective.loss, recipe.schedule, state)
     objective.measure_typical()
     return model.requires_grad_(False)
@@ -59,7 +63,7 @@ class Objective:
     """
 
     @torch.no_grad()
-    def __init__(self, model: PhotoModel, samples: Samples, words: Words) -> None:
+    def __init__(self, model: PhotoModel, samples: Samples, embedder: TextEmbedder) -> None:
         self.model, self.samples = model, samples
         self.spelling = spell(model.config.vocabulary, model.lexicon)
         truth = torch.cat([photo.truth for photo in samples.photos])
@@ -67,7 +71,7 @@ class Objective:
         counts.index_put_((truth[:, 2], truth[:, 1]), torch.ones(()), accumulate=True)
         counts = (counts + counts[:, samples.mirrored]) / 2
         steps = _step_counts(counts, self.spelling, len(model.lexicon))
-        self.habits, self.word_habits = _habits(counts), _habits(steps)
+        self.dataset_logit_bias, self.word_logit_bias = _dataset_logit_bias(counts), _dataset_logit_bias(steps)
 
         model.instances.copy_(_annotated(counts))
         outputs = (
@@ -75,7 +79,7 @@ class Objective:
             (model.fusion.words, model.lexicon, _annotated(steps).sum(dim=0)),
         )
         for tied, texts, seen in outputs:
-            tied.embeddings.copy_(embed(words, texts))
+            tied.embeddings.copy_(embed(embedder, texts))
             tied.bias.copy_((seen / seen.mean()).log())
         if model.config.pixels and any(photo.crops is not None for photo in samples.photos):
             crops = torch.cat([photo.crops for photo in samples.photos if photo.crops is not None])
@@ -105,7 +109,9 @@ class Objective:
     def _losses(self, batch: Batch, rated: Tensor) -> tuple[dict[str, Tensor], Tensor]:
         """Negative log-likelihoods: of each triplet in each branch, and of each of the `rated` pairs."""
         model, (pairs, predicates, sources) = self.model, batch.truth.T
-        habits, word_habits = (table * model.training for table in (self.habits, self.word_habits))
+        dataset_logit_bias, word_logit_bias = (
+            table * model.training for table in (self.dataset_logit_bias, self.word_logit_bias)
+        )
         losses, pixels = {}, None
         if batch.crops is not None:
             pixels = functional.dropout(model.centred(batch.crops), _PIXEL_DROPOUT, model.training)
@@ -113,24 +119,24 @@ class Objective:
             regions = model.embedding(batch.objects, batch.pairs, pixels)
             if model.config.alpha:
                 losses["fusion"] = model.fusion.loss(
-                    regions, batch.objects.labels, batch.pairs, self.spelling, batch.truth, word_habits
+                    regions, batch.objects.labels, batch.pairs, self.spelling, batch.truth, word_logit_bias
                 )
             if model.config.beta:
-                logits = model.reasoning(regions, batch.graph)[pairs] + habits[sources]
+                logits = model.reasoning(regions, batch.graph)[pairs] + dataset_logit_bias[sources]
                 losses["knowledge"] = functional.cross_entropy(logits, predicates, reduction="none")
             ratings = model.proposal(batch.objects, round_rows(rated[:, :2].long()))[: len(rated)]
         return losses, functional.binary_cross_entropy_with_logits(ratings, rated[:, 2], reduction="none")
 
 
-def _step_counts(counts: Tensor, spelling: Spelling, words: int) -> Tensor:
+def _step_counts(counts: Tensor, spelling: Spelling, embedder: int) -> Tensor:
     """From (sources, predicates) to (sources, prefixes, words): how often a word follows a prefix."""
     predicates, steps = (spelling.targets >= 0).nonzero().T
-    places = spelling.nodes[predicates, steps] * words + spelling.targets[predicates, steps]
-    flat = torch.zeros(len(counts), len(spelling.prefixes) * words).index_add(1, places, counts[:, predicates])
-    return flat.view(len(counts), -1, words)
+    places = spelling.nodes[predicates, steps] * embedder + spelling.targets[predicates, steps]
+    flat = torch.zeros(len(counts), len(spelling.prefixes) * embedder).index_add(1, places, counts[:, predicates])
+    return flat.view(len(counts), -1, embedder)
 
 
-def _habits(counts: Tensor) -> Tensor:
+def _dataset_logit_bias(counts: Tensor) -> Tensor:
     """For counts (sources, ..., choices), the log of how much more often each source makes a choice than all do."""
     smoothed = counts + _shares(counts.sum(dim=0) + 1e-6)
     return (_shares(smoothed) / _shares(_annotated(smoothed))).log()

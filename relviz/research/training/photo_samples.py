@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.phrases import parse
 from relviz.language.spatial import INVERSES
@@ -33,7 +33,7 @@ IMPLIED = 0
 """The source of the triplets that follow from annotated ones: if A is behind B, then B is in front of A."""
 
 
-class Photo(NamedTuple):
+class PhotoSample(NamedTuple):
     """N objects with Q related `pairs`, which have T triplets and, in `graph_rows`, their place in the subgraphs.
 
     `truth` is (T, 3): pair, predicate and source. `rated` (R, 4) is subject, object, the label of eq. 10 and a weight.
@@ -50,7 +50,7 @@ class Photo(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Several `Photo`s as one, with its indices."""
+    """Several `PhotoSample`s as one, with its indices."""
 
     objects: Objects
     pairs: Tensor
@@ -90,19 +90,21 @@ def without_examples(graph: KnowledgeGraph, examples: Sequence[Example]) -> Know
 def _inverses(examples: Sequence[Example], vocabulary: Iterable[str]) -> dict[str, str]:
     """For each place, the commonest wording of what holds the other way round. A mutual one keeps its own."""
     counts = Counter(text for example in examples for _, text, _ in triplets(example))
-    places = [phrase for phrase in map(parse, vocabulary) if phrase.place in INVERSES and not phrase.verb]
-    commonest = {phrase.place: phrase.text for phrase in sorted(places, key=lambda phrase: counts[phrase.text])}
+    places = [phrase for phrase in map(parse, vocabulary) if phrase.spatial in INVERSES and not phrase.verb]
+    commonest = {phrase.spatial: phrase.text for phrase in sorted(places, key=lambda phrase: counts[phrase.text])}
     return {
-        phrase.text: phrase.text if INVERSES[phrase.place] == phrase.place else commonest[INVERSES[phrase.place]]
+        phrase.text: phrase.text if INVERSES[phrase.spatial] == phrase.spatial else commonest[INVERSES[phrase.spatial]]
         for phrase in places
-        if INVERSES[phrase.place] in commonest
+        if INVERSES[phrase.spatial] in commonest
     }
 
 
 class Samples:
     """A photo's subgraph comes from a graph without its fold, or the model would learn to read its answers there."""
 
-    def __init__(self, examples: Sequence[Example], config: PhotoConfig, graph: KnowledgeGraph, words: Words) -> None:
+    def __init__(
+        self, examples: Sequence[Example], config: PhotoConfig, graph: KnowledgeGraph, embedder: TextEmbedder
+    ) -> None:
         self.config = config
         self.columns = {text: column for column, text in enumerate(config.vocabulary)}
         examples = [example for example in examples if any(text in self.columns for _, text, _ in triplets(example))]
@@ -111,16 +113,18 @@ class Samples:
         self.labels = {
             name: row for row, name in enumerate(sorted({t.label for e in examples for t in e.analysis.tracks}))
         }
-        self.label_vectors = embed(words, list(self.labels))
+        self.label_vectors = embed(embedder, list(self.labels))
         vocabulary = [parse(text) for text in config.vocabulary]
         self.mirrored = torch.tensor([self.columns[phrase.mirrored().text] for phrase in vocabulary])
-        self.photos: list[Photo] = []
+        self.photos: list[PhotoSample] = []
         subgraphs: list[list[Tensor]] = []
         for fold in range(min(_FOLDS, len(examples))):
             rows: dict[tuple[str, str], int] = {}
             part, start = examples[fold::_FOLDS], sum(len(done[0]) for done in subgraphs)
             self.photos += [self._photo(example, rows, start) for example in part]
-            evidence = without_examples(graph, part).only(config.graph_sources).evidence(list(rows), vocabulary, words)
+            evidence = (
+                without_examples(graph, part).only(config.graph_sources).evidence(list(rows), vocabulary, embedder)
+            )
             subgraphs.append([tensor.bfloat16() for tensor in Subgraph.of(evidence)])
         self.subgraphs = [torch.cat(tensors) for tensors in zip(*subgraphs, strict=True)]
 
@@ -128,7 +132,7 @@ class Samples:
         """If `varied`, photos are mirrored at random, boxes and labels shaken, and some of the input hidden."""
         photos = [self.photos[index] for index in indices.tolist()]
         boxes, labels, neighbours, pairs, rows, truth, rated = (
-            torch.cat([getattr(photo, name) for photo in photos]) for name in Photo._fields if name != "crops"
+            torch.cat([getattr(photo, name) for photo in photos]) for name in PhotoSample._fields if name != "crops"
         )
         sizes = torch.tensor([[len(p.boxes), len(p.pairs), len(p.truth), len(p.rated)] for p in photos])
         of_object, of_pair, of_truth, of_rated = (torch.repeat_interleave(column) for column in sizes.T)
@@ -162,7 +166,7 @@ class Samples:
             rated,
         )
 
-    def _photo(self, example: Example, rows: dict[tuple[str, str], int], start: int) -> Photo:
+    def _photo(self, example: Example, rows: dict[tuple[str, str], int], start: int) -> PhotoSample:
         """`rows` numbers the pairs of labels in the photo's fold, whose subgraphs begin at `start`."""
         analysis, found, source = example.analysis, triplets(example), self.sources.index(example.source)
         names, boxes = [track.label for track in analysis.tracks], photo_boxes(analysis)
@@ -179,13 +183,15 @@ class Samples:
         certain = ratings.isfinite().nonzero()
         labels = ratings[*certain.T][:, None].float()
         weights = labels.clamp(min=_SPARSE_WEIGHT if example.source in SPARSE else 1)
-        return Photo(
+        return PhotoSample(
             boxes,
             torch.tensor([self.labels[name] for name in names]),
             nearest_neighbours(boxes),
             ends,
             start + torch.tensor([rows.setdefault((names[one], names[other]), len(rows)) for one, other in pairs]),
-            pair_crops(analysis, ends, self.config.embedding_width) if analysis.looks or analysis.unions else None,
+            pair_crops(analysis, ends, self.config.embedding_width)
+            if analysis.object_embeddings or analysis.union_embeddings
+            else None,
             torch.tensor(truth),
             torch.cat([certain, labels, weights], dim=1),
         )

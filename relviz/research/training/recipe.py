@@ -14,7 +14,7 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Source(_Section):
+class DataSource(_Section):
     """A data set, of which the training split is read. Paths are relative to the data folder.
 
     With `splits`, only base predicates between base objects are kept. `limit` takes an even sample of that many items.
@@ -48,7 +48,7 @@ class Recipe(_Section):
     """`model` holds fields of the kind's model config. `terms` goes on the model card."""
 
     kind: Literal["video", "photo", "evidence"]
-    sources: tuple[Source, ...] = Field(min_length=1)
+    sources: tuple[DataSource, ...] = Field(min_length=1)
     backbone: str = "ViT-B/32"
     terms: str = "Those of the training data."
     schedule: Schedule = Schedule()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.errors import RelvizError, first_problem
 from relviz.models import checkpoint
 from relviz.models.base import RelationModel
@@ -25,13 +25,13 @@ _STATE = "training-state.safetensors"
 
 def train(recipe: Recipe, data: Path, out: Path, device: str | None = None, ray: str | None = None) -> RelationModel:
     """Write a checkpoint to `out`. A run that was stopped goes on from its last whole epoch."""
-    words = Words.load(recipe.backbone, device)
-    reader = Reader(data, words.clip, ray)
+    embedder = TextEmbedder.load(recipe.backbone, device)
+    reader = Reader(data, embedder.clip, ray)
     examples = [example for source in recipe.sources for example in reader.examples(source)]
     if not examples:
         raise RelvizError("The training data holds no labelled pair of objects.")
     try:
-        model = _TRAINERS[recipe.kind](recipe, examples, words, out / _STATE)
+        model = _TRAINERS[recipe.kind](recipe, examples, embedder, out / _STATE)
     except ValidationError as error:
         raise RelvizError(f"The config's [model] section is wrong ({first_problem(error)}).") from error
     checkpoint.save(model, out)
@@ -43,7 +43,7 @@ def train(recipe: Recipe, data: Path, out: Path, device: str | None = None, ray:
 
 def _card(recipe: Recipe, examples: list[Example], model: RelationModel) -> str:
     items = Counter(example.source for example in examples)
-    pixels = Counter(example.source for example in examples if example.analysis.unions)
+    pixels = Counter(example.source for example in examples if example.analysis.union_embeddings)
     rows = "".join(f"| {source} | {count} | {pixels[source]} |\n" for source, count in items.items())
     return (
         f"---\nlibrary_name: relviz\ntags: [visual-relation-detection]\n---\n\n# A relviz {recipe.kind} checkpoint\n\n"

@@ -28,7 +28,7 @@ from relviz.research.datasets.vrd import read_vrd
 from relviz.research.training.corpus import Example
 from relviz.research.training.features import cached
 from relviz.research.training.footage import with_pixels
-from relviz.research.training.recipe import Source
+from relviz.research.training.recipe import DataSource
 from relviz.scene import SceneGraph
 
 # A photo that is labelled in words, or a true scene graph with its media if that is at hand.
@@ -49,7 +49,7 @@ class Reader:
     def perceiver(self) -> Perceiver:
         return Perceiver(ObjectDetector(None, self.clip.device), self.clip)
 
-    def examples(self, source: Source, split: str = "train") -> list[Example]:
+    def examples(self, source: DataSource, split: str = "train") -> list[Example]:
         items = sample(self._items(source, split), source.limit)
         if self.ray:
             costly = [item for item in items if isinstance(item, DescribedPhoto) or item[1]]
@@ -61,7 +61,7 @@ class Reader:
         )
         return [example for example in examples if example.relations]
 
-    def example(self, source: Source, item: Item) -> Example:
+    def example(self, source: DataSource, item: Item) -> Example:
         if isinstance(item, DescribedPhoto):
             return self._described(item, source)
         scene, media = item
@@ -71,7 +71,7 @@ class Reader:
             with_pixels(scene, media, self.perceiver, source.format != "relviz"), scene.relations, source.format
         )
 
-    def _items(self, source: Source, split: str) -> Sequence[Item]:
+    def _items(self, source: DataSource, split: str) -> Sequence[Item]:
         path = self.data / source.path
         if not path.exists():
             raise RelvizError(f"The {source.format} data is not at {path}.")
@@ -87,7 +87,7 @@ class Reader:
         files = {name: file for file in found for name in (file.name, file.stem)}
         return [(scene, files.get(scene.media.name)) for scene in scenes if scene.relations]
 
-    def _described(self, photo: DescribedPhoto, source: Source) -> Example:
+    def _described(self, photo: DescribedPhoto, source: DataSource) -> Example:
         """Only the described pairs are cropped, and the likeliest other pair, which serves as a negative."""
 
         def propose(analysis: Analysis) -> list[tuple[int, int]]:
@@ -105,7 +105,7 @@ def unknown_objects(photo: DescribedPhoto, classes: Sequence[str]) -> list[str]:
     return [noun for *_, noun in photo.triplets if not class_names(noun).intersection(classes)]
 
 
-def _scenes(source: Source, path: Path, split: str) -> list[SceneGraph]:
+def _scenes(source: DataSource, path: Path, split: str) -> list[SceneGraph]:
     match source.format:
         case "vrd":
             return read_vrd(path, split)
@@ -127,5 +127,5 @@ def _worker(data: Path, backbone: str, cache: Path) -> Reader:
     return Reader(data, Clip(backbone, choose_device()))
 
 
-def _extract(source: Source, reader: Callable[[], Reader], item: Item) -> str:
+def _extract(source: DataSource, reader: Callable[[], Reader], item: Item) -> str:
     return reader().example(source, item).analysis.media.name

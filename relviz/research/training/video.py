@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from relviz.backbones.text_embedder import Words
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.model import Dcran
 from relviz.models.dcran.network import Network
@@ -22,7 +22,7 @@ from relviz.research.training.video_samples import Sample, samples
 _FEWEST_IN_PHOTOS = 15
 
 
-def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | None = None) -> Dcran:
+def train(recipe: Recipe, examples: list[Example], embedder: TextEmbedder, state: Path | None = None) -> Dcran:
     counts: Counter[str] = Counter()
     for example in examples:
         worth = _FEWEST_IN_PHOTOS if example.analysis.media.kind == "video" else 1
@@ -30,11 +30,11 @@ def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | N
     fewest = min(_FEWEST_IN_PHOTOS, max(counts.values(), default=0) // _FEWEST_IN_PHOTOS)
     vocabulary = sorted(text for text, count in counts.items() if count >= fewest)
     names = sorted({track.label for example in examples for track in example.analysis.tracks})
-    embeddings = words.embed(names)
+    embeddings = embedder.embed(names)
     config = DcranConfig(
         **recipe.model,
-        backbone=words.clip.name,
-        embedding_width=words.clip.width,
+        backbone=embedder.clip.name,
+        embedding_width=embedder.clip.width,
         vocabulary=tuple(vocabulary),
         labels=tuple(names),
     )
@@ -44,13 +44,13 @@ def train(recipe: Recipe, examples: list[Example], words: Words, state: Path | N
     epoch = data + clips * max(0, (len(data) - len(clips)) // max(1, 3 * len(clips)) - 1)
 
     torch.manual_seed(recipe.schedule.seed)
-    model = Dcran(config).to(words.clip.device)
+    model = Dcran(config).to(embedder.clip.device)
     for network in model.networks:
         network.labels.keys.copy_(embeddings)
         if isinstance(network.head, WordHead):
             for lexicon, terms in zip(network.head.lexicons, network.head.names, strict=True):
-                lexicon.keys.copy_(words.embed(terms))
-    objectives = [Objective(network, epoch, words.embed(vocabulary)) for network in model.networks]
+                lexicon.keys.copy_(embedder.embed(terms))
+    objectives = [Objective(network, epoch, embedder.embed(vocabulary)) for network in model.networks]
     fit(
         model,
         len(epoch),

@@ -18,7 +18,7 @@ from relviz.research.training.video_samples import Sample, varied
 # The weight of a missing label as a negative in photos, where most true relations go unlabelled.
 _SPARSE = 0.3
 # In dense labels: the chance that a tracklet was passed over, and how surely a pair has some place.
-_PASSED_OVER, _PLACED = 0.04, 0.95
+_PASSED_OVER, _HAS_SPATIAL = 0.04, 0.95
 
 
 class Objective:
@@ -96,15 +96,15 @@ def _word_loss(
     unlabelled pair is no negative for the other combinations, but evidence for them: a bicycle under its rider that is
     not "moving beneath" has stopped. Where no label shows the verb, the likelihood sums over all of them.
     """
-    twins = [head.places.index(MIRRORED.get(place, place)) for place in head.places]
+    twins = [head.spatials.index(MIRRORED.get(spatial, spatial)) for spatial in head.spatials]
     true, sayable = (torch.tensordot(mask.float(), head.cells, 1).clamp(max=1) for mask in (labelled, used))
-    places, placed = true.amax(dim=1, keepdim=True), true.amax(dim=(1, 2))[:, None]
-    logits = terms.places[:, twins].where(mirrored, terms.places)[:, None]
+    spatials, has_spatial = true.amax(dim=1, keepdim=True), true.amax(dim=(1, 2))[:, None]
+    logits = terms.spatials[:, twins].where(mirrored, terms.spatials)[:, None]
     absent = functional.logsigmoid(-logits)
     # (E, verbs): the log chance of the pair's labels under each verb, given that it has some place.
-    likely = ((absent + places * logits) * sayable.maximum(places)).sum(dim=2)
-    likely += torch.log1p(-_PLACED * (1 - placed) * (absent * head.possible * (1 - sayable)).sum(dim=2).exp())
-    likely -= torch.log1p(-_PLACED * (absent * head.possible).sum(dim=2).exp())
+    likely = ((absent + spatials * logits) * sayable.maximum(spatials)).sum(dim=2)
+    likely += torch.log1p(-_HAS_SPATIAL * (1 - has_spatial) * (absent * head.possible * (1 - sayable)).sum(dim=2).exp())
+    likely -= torch.log1p(-_HAS_SPATIAL * (absent * head.possible).sum(dim=2).exp())
 
     def by_subject(values: Tensor) -> Tensor:
         return values.new_zeros(len(terms.bare), values.shape[1]).index_add(0, subjects, values)
@@ -114,8 +114,8 @@ def _word_loss(
     whole = ((joint * shown).sum(dim=1) / shown.sum(dim=1).clamp(min=1)).where(shown.any(dim=1), hidden)
 
     # A photo's bare "on" does not deny that the subject stands, and its missing places are only weak negatives.
-    trust = (_SPARSE * sayable.amax(dim=1, keepdim=True)).maximum(places)
-    sparse = _binary(logits, places, trust)[:, 0] - (terms.verbs[subjects] * true.amax(dim=2)[:, 1:]).sum(dim=1)
+    trust = (_SPARSE * sayable.amax(dim=1, keepdim=True)).maximum(spatials)
+    sparse = _binary(logits, spatials, trust)[:, 0] - (terms.verbs[subjects] * true.amax(dim=2)[:, 1:]).sum(dim=1)
     return (-whole[subjects] / subjects.bincount()[subjects]).where(dense[:, 0], sparse)
 
 

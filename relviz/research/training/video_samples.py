@@ -83,5 +83,14 @@ def varied(windows: Windows) -> tuple[Windows, Tensor]:
     pan = _PAN * torch.randn(count, 1, 2) * torch.tensor([1, 0.4]) * (torch.rand(count, 1, 1) < 0.3)
     boxes = zoom * (boxes + _JITTER * noise * (boxes[..., 2:] - boxes[..., :2]).tile(2))
     boxes = boxes + pan.tile(2)[window] * torch.linspace(-0.5, 0.5, SAMPLES)[:, None]
-    looks, unions = (features * (torch.rand(len(features), 1) < 0.5) for features in (windows.looks, windows.unions))
-    return replace(windows, boxes=boxes, frame=windows.frame * zoom[:, 0], looks=looks, unions=unions), mirrored
+    object_embeddings, union_embeddings = (
+        features * (torch.rand(len(features), 1) < 0.5)
+        for features in (windows.object_embeddings, windows.union_embeddings)
+    )
+    return replace(
+        windows,
+        boxes=boxes,
+        frame=windows.frame * zoom[:, 0],
+        object_embeddings=object_embeddings,
+        union_embeddings=union_embeddings,
+    ), mirrored

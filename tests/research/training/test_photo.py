@@ -12,9 +12,9 @@ from relviz.models import checkpoint
 from relviz.research.training.corpus import Example
 from relviz.research.training.photo import train
 from relviz.research.training.photo_samples import vocabulary_of, without_examples
-from relviz.research.training.recipe import Recipe, Schedule, Source
+from relviz.research.training.recipe import DataSource, Recipe, Schedule
 from relviz.scene import Relation
-from tests.photo_support import RIDER, graph, photo, values, words
+from tests.photo_support import RIDER, embedder, graph, photo, values
 
 APART = photo(("person", [20, 100, 140, 400]), ("horse", [260, 160, 600, 440]))
 LOOKS = dict(
@@ -24,7 +24,7 @@ LOOKS = dict(
 
 def seen(analysis, verb):
     crop = Features(np.zeros(1), LOOKS[verb][None].astype(np.float32))
-    return replace(analysis, backbone=FAST_BACKBONE, unions={(10, 20): crop})
+    return replace(analysis, backbone=FAST_BACKBONE, union_embeddings={(10, 20): crop})
 
 
 def example(analysis, predicate, source):
@@ -34,7 +34,7 @@ def example(analysis, predicate, source):
 def recipe(epochs, **model):
     return Recipe(
         kind="photo",
-        sources=(Source(format="vrd", path="vrd"),),
+        sources=(DataSource(format="vrd", path="vrd"),),
         schedule=Schedule(epochs=epochs, batch_size=32, learning_rate=1e-2),
         model={"width": 32, "side_width": 8, **model},
     )
@@ -45,7 +45,7 @@ def trained():
     """Places come from a data set with no pixels, and verbs from one in which only the pixels tell them apart."""
     places = [example(photo(*RIDER), "above", "vrd"), example(APART, "on the left of", "vrd")]
     verbs = [example(seen(photo(*RIDER), verb), verb, "captions") for verb in LOOKS]
-    return train(recipe(30), 16 * (places + verbs), words(), graph=graph().only(["vidor"]))
+    return train(recipe(30), 16 * (places + verbs), embedder(), graph=graph().only(["vidor"]))
 
 
 def test_pixels_choose_the_verb_and_leave_the_places_alone(trained):
@@ -88,4 +88,4 @@ def test_the_vocabulary_has_one_wording_and_no_stray_caption_verbs():
 @pytest.mark.parametrize("model", [{"width": 33}, {"alpha": 0, "beta": 0}, {"graph_sources": ["web"]}, {"depth": 2}])
 def test_a_wrong_setting_is_refused(model):
     with pytest.raises(ValidationError):
-        train(recipe(1, **model), [example(APART, "near", "vrd")], words())
+        train(recipe(1, **model), [example(APART, "near", "vrd")], embedder())

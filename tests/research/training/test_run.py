@@ -13,10 +13,10 @@ from relviz.io.media import open_media
 from relviz.language.phrases import parse
 from relviz.models import checkpoint
 from relviz.research.training import loop
-from relviz.research.training.recipe import Source
+from relviz.research.training.recipe import DataSource
 from relviz.research.training.sources import Reader
 from relviz.scene import Relation, SceneGraph, Track
-from tests.photo_support import photo, words
+from tests.photo_support import embedder, photo
 from tests.staged import clip, scores
 
 
@@ -51,8 +51,8 @@ PAPER = "geometry = false\nmulti_label = false\nprompt_in_score = false\nby_word
 def test_a_users_own_scenes_teach_a_new_predicate(tmp_path, own_scenes, model):
     assert train(tmp_path, own_scenes, model, "epochs = 30\nbatch_size = 18") == 0
     analysis = clip(("dog", [150, 300, 350, 500], 100), ("sheep", [620, 300, 820, 500], 100))
-    forward, backward = checkpoint.load(tmp_path / "out").traces(analysis, [parse("herds")], words())
-    assert forward.values["named"].min() > 0.5 > backward.values["named"].max()
+    forward, backward = checkpoint.load(tmp_path / "out").traces(analysis, [parse("herds")], embedder())
+    assert forward.values["p_annotated"].min() > 0.5 > backward.values["p_annotated"].max()
 
 
 def test_a_verb_and_a_place_that_never_met_are_joined(tmp_path):
@@ -67,7 +67,7 @@ def test_a_verb_and_a_place_that_never_met_are_joined(tmp_path):
     assert train(tmp_path, 'format = "relviz"\npath = "scenes"', schedule="epochs = 40\nbatch_size = 18") == 0
     phrases = [parse(text) for text in ("flying right of", "flying left of", "walking right of")]
     analysis = clip(("bird", [1000, 300, 1150, 450], 20), CAR)
-    named = checkpoint.load(tmp_path / "out").traces(analysis, phrases, words())[0].values["named"]
+    named = checkpoint.load(tmp_path / "out").traces(analysis, phrases, embedder())[0].values["p_annotated"]
     assert named[:, 0].min() > 0.5 > 2 * named[:, 1:].max()
 
 
@@ -115,13 +115,13 @@ def test_training_reads_the_pixels_of_the_videos_at_hand(tmp_path, data):
             if any(name.endswith(f"{video.stem}.json") for video in videos.iterdir()):
                 archive.extract(name, tmp_path / "four")
     assert train(tmp_path, 'format = "vidvrd"\npath = "four"', "pixels = true", "epochs = 20") == 0
-    examples = Reader(tmp_path, words().clip).examples(Source(format="vidvrd", path="four"))
+    examples = Reader(tmp_path, embedder().clip).examples(DataSource(format="vidvrd", path="four"))
     assert len(examples) == len(list((tmp_path / "cache" / "features").iterdir())) == 2
 
     model, analysis = checkpoint.load(tmp_path / "out"), examples[0].analysis
     phrases = [parse(text) for text in model.config.vocabulary]
     seen, blind, other = (
-        torch.tensor(model.traces(a, phrases, words())[0].values["named"])
+        torch.tensor(model.traces(a, phrases, embedder())[0].values["p_annotated"])
         for a in (analysis, analysis.blanked(), replace(analysis, backbone="ViT-L/14"))
     )
     assert not torch.allclose(seen, blind, atol=1e-4)
@@ -164,14 +164,14 @@ def test_a_ray_cluster_extracts_the_same_features(tmp_path, own_scenes, monkeypa
         media = open_media(shutil.copy(ASSETS / name, tmp_path / "scenes")).media
         tracks = tuple(Track(id, "dog", 1.0, np.zeros(1), np.array([[10.0, 10, 90, 90]]) + 50 * id) for id in (0, 1))
         SceneGraph(media, tracks, (Relation(0, "herding", 1, 1.0),)).save(tmp_path / "scenes" / f"{name}.json")
-    source = Source(format="relviz", path="scenes")
-    alone = Reader(tmp_path, words().clip).examples(source)
+    source = DataSource(format="relviz", path="scenes")
+    alone = Reader(tmp_path, embedder().clip).examples(source)
 
     monkeypatch.setenv("RELVIZ_CACHE", str(tmp_path / "shared"))
-    reader = Reader(tmp_path, words().clip, "local")
+    reader = Reader(tmp_path, embedder().clip, "local")
     monkeypatch.setattr(reader.perceiver, "analyze", None)  # Only the workers may read pixels.
     vectors = [
-        [example.analysis.union(0, 1).vectors for example in examples if example.analysis.unions]
+        [example.analysis.union(0, 1).vectors for example in examples if example.analysis.union_embeddings]
         for examples in (alone, reader.examples(source))
     ]
     assert len(vectors[0]) == 2
