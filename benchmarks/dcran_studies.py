@@ -24,10 +24,10 @@ from relviz.backbones.text_embedder import TextEmbedder
 from relviz.boxes import iou
 from relviz.language.phrases import parse
 from relviz.models.dcran.model import Dcran
+from relviz.research.corpus import Example
 from relviz.research.datasets.vidvrd import FPS, Splits, read_splits, read_videos
 from relviz.research.evaluation.videos import figures, predict, true_tracks
 from relviz.research.training import video
-from relviz.research.training.corpus import Example
 from relviz.research.training.recipe import read_recipe
 from relviz.research.training.sources import Reader
 from relviz.scene import SceneGraph

@@ -2,28 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import zip_longest
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from relviz.scene import Array, Media, PairTrace, Track
+from relviz.analysis_schema import Header, RegionRecord, TrackRecord, read_archive, split, write_archive
+from relviz.scene import Array, Media, Track
 
+FAST_BACKBONE = "ViT-B/32"
+"""The CLIP model that the shipped networks were trained on."""
+
+Key = TypeVar("Key")
 Progress = Callable[[str, float], None]
 """Told a stage's name and the fraction of it that is done. It cancels the work by raising."""
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """CLIP embeddings of one region: unit `vectors` of shape (K, D), taken at rising `times` of shape (K,)."""
+    """CLIP embeddings of one region: unit `vectors` of shape (K, D), taken at rising `times` of shape (K,).
+
+    Where `vectors` are a larger backbone's, `fast_vectors` are those of `FAST_BACKBONE` for the same crops.
+    """
 
     times: Array
     vectors: Array
+    fast_vectors: Array | None = None
 
     def nearest(self, times: ArrayLike) -> Array:
         """For each of `times`, the index of the embedding that was taken closest to it."""
-        return np.searchsorted((self.times[1:] + self.times[:-1]) / 2, times)
+        return np.searchsorted(self._midpoints, times)
+
+    @cached_property
+    def _midpoints(self) -> Array:
+        return (self.times[1:] + self.times[:-1]) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,18 +55,23 @@ class Camera:
 
     def steady(self, boxes: Array, times: Array, anchors: Array) -> Array:
         """`boxes` (..., 4) seen at `times`, as a camera held still at `anchors` would have seen them."""
-        now, then = (
-            np.stack([np.interp(at, self.times, column) for column in self.moves.T], axis=-1) for at in (times, anchors)
-        )
+        now, then = self._moves_at(times), self._moves_at(anchors)
         return (boxes * now[..., :1] + np.tile(now[..., 1:] - then[..., 1:], 2)) / then[..., :1]
+
+    def _moves_at(self, times: Array) -> Array:
+        low, high = np.searchsorted(self.times, [times.min(), times.max()])
+        near = slice(max(low - 1, 0), high + 1)
+        return np.stack([np.interp(times, self.times[near], column) for column in self.moves[near].T], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """Tracks, and for those that were worth a crop, their CLIP features from `backbone`.
+    """Tracks, and for those that were worth a crop, their CLIP features.
 
     `object_embeddings` and `thumbnails` (small JPEGs) are keyed by track id, and `union_embeddings` by a pair of ids,
-    the lower first. Annotations without pixels make an analysis that has only `media` and `tracks`.
+    the lower first. `backbone` and `detector` name the models that made it, and `trim` is the start and the end
+    that a video was cut to. Annotations without pixels make an
+    analysis that has only `media` and `tracks`.
     """
 
     media: Media
@@ -60,16 +82,25 @@ class Analysis:
     camera: Camera | None = field(default=None, repr=False)
     thumbnails: Mapping[int, bytes] = field(default_factory=dict, repr=False)
     notes: tuple[str, ...] = ()
+    detector: str = ""
+    trim: tuple[float | None, float | None] = (None, None)
 
     def union(self, one: int, other: int) -> Features | None:
         """The features of the box around both tracks, if it was cropped."""
         return self.union_embeddings.get((min(one, other), max(one, other)))
 
-    def pair_boxes(self, traces: Sequence[PairTrace]) -> Array:
-        """(2, R, 4): the subject's and the object's box in the middle of each window of each trace."""
-        tracks = {track.id: track for track in self.tracks}
-        boxes = [[tracks[id].interpolated(t.windows.mean(axis=1)) for id in (t.subject, t.object)] for t in traces]
-        return np.concatenate(boxes, axis=1)
+    def with_backbone(self, name: str) -> Analysis:
+        """The analysis as a model of that backbone may read it: with that backbone's embeddings, or with none."""
+        if name == self.backbone:
+            return self
+        if name != FAST_BACKBONE:
+            return self.blanked()
+
+        def fast(regions: Mapping[Key, Features]) -> dict[Key, Features]:
+            return {key: Features(f.times, f.fast_vectors) for key, f in regions.items() if f.fast_vectors is not None}
+
+        objects, unions = fast(self.object_embeddings), fast(self.union_embeddings)
+        return replace(self, backbone=name, object_embeddings=objects, union_embeddings=unions)
 
     def renamed(self, track_id: int, label: str) -> Analysis:
         tracks = tuple(replace(track, label=label) if track.id == track_id else track for track in self.tracks)
@@ -81,3 +112,86 @@ class Analysis:
     def blanked(self) -> Analysis:
         """The same boxes and labels with no pixels."""
         return replace(self, object_embeddings={}, union_embeddings={})
+
+    def backwards(self) -> Analysis:
+        """The analysis of the same video played backwards."""
+        end = max((track.times[-1] for track in self.tracks), default=0.0)
+
+        def turned(regions: Mapping[Key, Features]) -> dict[Key, Features]:
+            return {
+                key: Features(
+                    end - f.times[::-1], f.vectors[::-1], None if f.fast_vectors is None else f.fast_vectors[::-1]
+                )
+                for key, f in regions.items()
+            }
+
+        return replace(
+            self,
+            tracks=tuple(replace(t, times=end - t.times[::-1], boxes=t.boxes[::-1]) for t in self.tracks),
+            object_embeddings=turned(self.object_embeddings),
+            union_embeddings=turned(self.union_embeddings),
+            camera=self.camera and Camera(end - self.camera.times[::-1], self.camera.moves[::-1]),
+        )
+
+    def save(self, path: str | Path) -> None:
+        """Write it in the format of docs/formats.md, which holds no pickle."""
+        regions = {(id,): found for id, found in self.object_embeddings.items()} | dict(self.union_embeddings)
+        thumbnails = [np.frombuffer(self.thumbnails.get(track.id, b""), np.uint8) for track in self.tracks]
+        header = Header(
+            media=self.media,
+            backbone=self.backbone,
+            detector=self.detector,
+            notes=self.notes,
+            trim=self.trim,
+            tracks=[
+                TrackRecord(
+                    id=t.id,
+                    label=t.label,
+                    score=t.score,
+                    number=t.number,
+                    rows=len(t.times),
+                    thumbnail_bytes=len(thumbnail),
+                )
+                for t, thumbnail in zip(self.tracks, thumbnails, strict=True)
+            ],
+            regions=[RegionRecord(ids=ids, rows=len(found.times)) for ids, found in regions.items()],
+        )
+        parts = {
+            "times": [track.times for track in self.tracks],
+            "boxes": [track.boxes.astype(np.float32) for track in self.tracks],
+            "thumbnails": thumbnails,
+            "crop_times": [found.times for found in regions.values()],
+            "vectors": [found.vectors.astype(np.float16) for found in regions.values()],
+            "fast_vectors": [f.fast_vectors.astype(np.float16) for f in regions.values() if f.fast_vectors is not None],
+            "camera": [np.c_[self.camera.times, self.camera.moves]] if self.camera else [],
+        }
+        write_archive(Path(path), header, parts)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Analysis:
+        header, arrays = read_archive(Path(path))
+        rows, crops = [record.rows for record in header.tracks], [record.rows for record in header.regions]
+        paths = zip(
+            header.tracks, split(arrays, "times", rows, float), split(arrays, "boxes", rows, float), strict=True
+        )
+        thumbnails = split(arrays, "thumbnails", [record.thumbnail_bytes for record in header.tracks], np.uint8)
+        embeddings = zip_longest(
+            split(arrays, "crop_times", crops, float),
+            *(split(arrays, name, crops, np.float32) for name in ("vectors", "fast_vectors")),
+        )
+        regions = [(record.ids, Features(*found)) for record, found in zip(header.regions, embeddings, strict=True)]
+        return cls(
+            header.media,
+            tuple(
+                Track(record.id, record.label, record.score, times, boxes, record.number)
+                for record, times, boxes in paths
+            ),
+            header.backbone,
+            object_embeddings={ids[0]: found for ids, found in regions if len(ids) == 1},
+            union_embeddings={ids: found for ids, found in regions if len(ids) == 2},
+            camera=Camera(arrays["camera"][:, 0], arrays["camera"][:, 1:]) if "camera" in arrays else None,
+            thumbnails={r.id: data.tobytes() for r, data in zip(header.tracks, thumbnails, strict=False) if len(data)},
+            notes=header.notes,
+            detector=header.detector,
+            trim=header.trim,
+        )

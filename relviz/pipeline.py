@@ -4,37 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
-import numpy as np
 import torch
 
 from relviz.analysis import Analysis, Progress
-from relviz.backbones.clip import FAST_BACKBONE, Clip, backbone_name, shared_clip
+from relviz.backbones.clip import FAST_BACKBONE, backbone_name, shared_clip
 from relviz.backbones.detector import ObjectDetector
 from relviz.backbones.runtime import choose_device
-from relviz.backbones.text_embedder import TextEmbedder
+from relviz.backbones.text_embedder import text_embedder
 from relviz.errors import RelvizError
 from relviz.io.media import Source
 from relviz.knowledge.facts import load_graph
-from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.lists import name_list, predicate_list
 from relviz.language.phrases import Phrase, parse, plain, unreadable
 from relviz.language.vocabulary import DEFAULTS
 from relviz.models import checkpoint
+from relviz.models.base import RelationModel
+from relviz.models.calibration import Calibration
+from relviz.models.dcran.model import Dcran
 from relviz.models.photo.model import PhotoModel
+from relviz.models.probes import Probes
 from relviz.perception.perceiver import Perceiver
 from relviz.scene import DEFAULT_MIN_SCORE, SceneGraph, Track
 from relviz.scoring.baseline import ClipBaseline
-from relviz.scoring.pruning import prune_redundant
-from relviz.scoring.relations import as_typed, relations
+from relviz.scoring.scene_graphs import scene_graph
 from relviz.scoring.scorer import Scorer
 
 Names = str | Iterable[str] | None
 
 BASELINE = "clip"
-_EVIDENCE = {"ViT-B/32": "evidence-b32", "ViT-L/14": "evidence-l14"}
+_SHIPPED = ("photo", "video", "calibration")
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,6 @@ class Detector:
     def device(self) -> torch.device:
         return self.perceiver.clip.device
 
-    @property
-    def embeds_objects(self) -> bool:
-        """Whether a relation model reads each track's own crops, which an analysis has only if it was made for one."""
-        return any(scorer.model.config.pixels for scorer in self.scorers.values())
-
     def analyze(
         self,
         source: Source,
@@ -72,16 +69,19 @@ class Detector:
         `objects` are extra names for the boxes that they fit. `tracks`, a file or `Track`s, replaces the detector.
         `start` and `end` trim a video, in seconds.
         """
-        return self.perceiver.analyze(
+        photos = self.scorers["image"]
+        analysis = self.perceiver.analyze(
             source,
             objects=[phrase.typed for phrase in self._phrases(name_list(objects))],
             tracks=tracks,
             start=start,
             end=end,
-            propose=self._propose,
-            embed_objects=self.embeds_objects,
+            propose=partial(photos.photo.pairs_to_crop, embedder=photos.embedder),
+            embed_objects=True,
             progress=progress,
         )
+        trim = (start, end) if analysis.media.kind == "video" else (None, None)
+        return replace(analysis, detector=self.perceiver.detector.name if tracks is None else "", trim=trim)
 
     def score(
         self,
@@ -91,49 +91,50 @@ class Detector:
         min_score: float = DEFAULT_MIN_SCORE,
         top: int | None = None,
         knowledge: bool = True,
+        progress: Progress | None = None,
     ) -> SceneGraph:
         """The scene graph for a list of predicates or a text of them; with none, for the default vocabulary.
 
         It keeps the best `top` triplets that reach `min_score`. `knowledge=False` leaves the knowledge graph out.
         """
+        if not isinstance(analysis, Analysis):
+            raise RelvizError(
+                f"`score` takes what `analyze` or `Analysis.load` returns, not a {type(analysis).__name__}."
+            )
         typed = self._phrases(predicate_list(predicates))
         phrases = typed or [parse(text) for text in DEFAULTS[analysis.media.kind]]
         chosen = self.scorers[analysis.media.kind]
-        scorer = ClipBaseline(chosen.clip) if self.baseline else chosen
-        traces = as_typed(scorer.traces(analysis, phrases, knowledge), phrases)
-        scene = SceneGraph(
-            analysis.media,
-            analysis.tracks,
-            tuple(relations(analysis, traces, phrases, scorer.trained)),
-            predicates=tuple(phrase.typed for phrase in phrases),
-            notes=analysis.notes + (() if traces else (_why_nothing(analysis),)),
-            typed=bool(typed),
-            traces=tuple(traces),
+        scorer = ClipBaseline(text_embedder(self.perceiver.clip)) if self.baseline else chosen
+        scorer = replace(chosen, graph=None) if scorer is chosen and not knowledge else scorer
+        return scene_graph(
+            scorer, analysis, phrases, bool(typed), min_score, top, progress or (lambda stage, done: None)
         )
-        scene = (scene if typed else replace(scene, relations=prune_redundant(scene))).filtered(min_score, top)
-        return _with_facts(scene, chosen) if knowledge and not self.baseline else scene
 
     def with_checkpoint(self, name: str | Path) -> Detector:
-        """A detector that shares the large models, with another relation model or, for "clip", the CLIP baseline."""
-        if name == BASELINE:
-            return replace(self, baseline=True)
-        model = checkpoint.load(name)
-        kept = {old.kind: old for scorer in self.scorers.values() for old in (scorer.model, scorer.evidence)}
-        scorers = _scorers(kept | {model.kind: model}, self.perceiver.clip, self.scorers["image"].graph)
-        return replace(self, scorers=scorers, baseline=False)
+        """A detector that shares the large models, with another checkpoint or, for "clip", the CLIP baseline."""
+        return replace(self, baseline=True) if name == BASELINE else self.with_model(checkpoint.load(name))
+
+    def with_model(self, model: RelationModel) -> Detector:
+        """Probes are added to the models. Another kind replaces its like, a photo model only for photos."""
+        image, video = self.scorers["image"], self.scorers["video"]
+        match model:
+            case PhotoModel():
+                image = replace(image, photo=model)
+            case Dcran():
+                video = replace(video, video=model)
+            case Calibration():
+                image, video = (replace(scorer, calibration=model) for scorer in (image, video))
+            case Probes():
+                if model.config.backbone not in ((backbone := self.perceiver.clip.name), FAST_BACKBONE):
+                    raise RelvizError(f"The checkpoint is for {model.config.backbone}, but the backbone is {backbone}.")
+                image, video = (replace(scorer, probes=(*scorer.probes, model)) for scorer in (image, video))
+        return replace(self, scorers={"image": image, "video": video}, baseline=False)
 
     def _phrases(self, entries: list[str]) -> list[Phrase]:
         for entry in entries:
             if not self.perceiver.clip.reads(plain(entry)):
                 raise unreadable(entry)
         return [parse(entry) for entry in entries]
-
-    def _propose(self, analysis: Analysis) -> list[tuple[int, int]]:
-        scorer = self.scorers["image"]
-        scores = cast(PhotoModel, scorer.model).propose(analysis, scorer.embedder)
-        ones, others = np.triu_indices(len(scores), 1)
-        order = np.argsort(-np.maximum(scores, scores.T)[ones, others], kind="stable")
-        return [(analysis.tracks[ones[at]].id, analysis.tracks[others[at]].id) for at in order]
 
 
 def load(
@@ -146,58 +147,27 @@ def load(
     """Load the models, and download those that are missing.
 
     `backbone` is the CLIP model that reads the pixels: by default ViT-L/14 on CUDA, and ViT-B/32 elsewhere.
-    `detector` is a Hub repository or a folder. `checkpoints` replace the shipped models of their kinds; `facts` are
+    `detector` is a Hub repository or a folder. `checkpoints` are as for `Detector.with_model`, and `facts` are
     CSV or TSV files.
     """
     chosen, graph = choose_device(device), load_graph(_several(facts))
     others = _several(checkpoints)
-    models = {model.kind: model for model in (checkpoint.load(other) for other in others if other != BASELINE)}
-    name = backbone_name(backbone or _default_backbone(models, chosen))
-    if "evidence" not in models and name not in _EVIDENCE:
-        raise RelvizError(f"relviz ships weights for {' and '.join(_EVIDENCE)}; {name} needs an evidence checkpoint.")
-    shipped = {"video": "video", "photo": "photo", "evidence": _EVIDENCE.get(name, "")}
-    models |= {kind: checkpoint.load(default) for kind, default in shipped.items() if kind not in models}
-    clip = shared_clip(name, chosen)
-    return Detector(
-        Perceiver(ObjectDetector(detector, chosen), clip), _scorers(models, clip, graph), BASELINE in others
+    models = [checkpoint.load(other) for other in others if other != BASELINE]
+    clip = shared_clip(backbone_name(backbone or _default_backbone(models, chosen)), chosen)
+    photo, video, calibration = cast(tuple[PhotoModel, Dcran, Calibration], tuple(map(checkpoint.load, _SHIPPED)))
+    stills = Scorer(photo, None, calibration, text_embedder(clip.fast), graph)
+    shipped = Detector(
+        Perceiver(ObjectDetector(detector, chosen), clip), {"image": stills, "video": replace(stills, video=video)}
     )
+    return replace(reduce(Detector.with_model, models, shipped), baseline=BASELINE in others)
 
 
 def _several(paths: str | Path | Iterable[str | Path]) -> list[str | Path]:
     return [paths] if isinstance(paths, str | Path) else list(paths)
 
 
-def _default_backbone(models: Mapping[str, Any], device: torch.device) -> str:
-    """That of a given checkpoint which reads pixels, or else the best that the device can afford."""
-    reading = [model for kind, model in sorted(models.items()) if kind == "evidence" or model.config.pixels]
-    return reading[0].config.backbone if reading else "ViT-L/14" if device.type == "cuda" else FAST_BACKBONE
-
-
-def _scorers(models: Mapping[str, Any], clip: Clip, graph: KnowledgeGraph) -> dict[str, Scorer]:
-    """One for each kind of media, from a model for each kind of checkpoint."""
-    evidence = models["evidence"]
-    if evidence.config.backbone != clip.name:
-        raise RelvizError(
-            f"The evidence checkpoint is for {evidence.config.backbone}, but the backbone is {clip.name}."
-        )
-    return {
-        media: Scorer(model, evidence, TextEmbedder(shared_clip(model.config.backbone, clip.device)), clip, graph)
-        for media, model in (("video", models["video"]), ("image", models["photo"]))
-    }
-
-
-def _why_nothing(analysis: Analysis) -> str:
-    if len(analysis.tracks) > 1:
-        return "No two objects are in view together, so there is nothing to relate."
-    found = f"Only one object ({analysis.tracks[0].label}) was" if analysis.tracks else "No objects were"
-    return f"{found} found, and a relation needs two: try typing the names of the objects."
-
-
-def _with_facts(scene: SceneGraph, scorer: Scorer) -> SceneGraph:
-    triplets = []
-    for relation in scene.relations:
-        phrase = parse(relation.predicate)
-        subject, object_ = phrase.ends(relation.subject, relation.object)
-        triplets.append((scene.tracks[subject].label, phrase, scene.tracks[object_].label))
-    supported = zip(scene.relations, scorer.graph.facts_for(triplets), strict=True)
-    return replace(scene, relations=tuple(replace(relation, facts=facts) for relation, facts in supported))
+def _default_backbone(models: Sequence[RelationModel], device: torch.device) -> str:
+    """The larger one that a given checkpoint reads, or else the best that the device can afford."""
+    reading = [model.config for model in models if getattr(model.config, "pixels", model.kind == "probes")]
+    larger = [config.backbone for config in reading if config.backbone != FAST_BACKBONE]
+    return larger[0] if larger else "ViT-L/14" if device.type == "cuda" else FAST_BACKBONE

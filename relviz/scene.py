@@ -109,13 +109,12 @@ class PairTrace:
     `windows` is (W, 2), each a start and an end. Each of `values` is (W, P), with a column for each predicate:
 
     - `score`: the probability that is reported.
-    - `p_annotated` and `p_true`: the relation model's chances that the triplet is labelled, and that it is true.
-    - `boxes` and `crop`: the probability before the pixels, and what the crop says on its own (0.5 is nothing).
-    - `usual`: 1 where the knowledge graph finds the verb usual for such objects, else 0.
-    - `pixels`: cosine of the pair's CLIP crop and the triplet's sentence; NaN where either was not needed.
-    - From the video model, three cosines: `dynamic` (relation and dynamic prompt), `static` (relation and the
-      predicate's fixed prompt) and `prompt` (dynamic and fixed prompt).
-    - From the photo model, three probabilities: `proposal`, `fusion` and `knowledge`.
+    - `proposal`: the probability that the pair interacts or, beside a predicate that is no action, is related at all.
+    - `fusion`, `knowledge` and `video`: the probability by each branch of the photo model, and by DCRAN.
+    - `crop`: what plain CLIP's cosines add to the score, as a probability (0.5 is nothing).
+    - `pixels`: cosine of the pair's CLIP crop and the triplet's sentence. It and `crop` are NaN where unused.
+    - From DCRAN, three cosines in CLIP's space: `dynamic` (the pair and the prompt that DRP made for it), `static`
+      (the pair and the predicate's fixed prompt) and `prompt` (the two prompts).
     """
 
     subject: int
@@ -129,7 +128,8 @@ class SceneGraph:
     """Objects and their relations, best first. `notes` are sentences that the user should see with the result.
 
     `predicates` are those that were scored, and the columns of `traces`; `typed` is false where they are the default
-    vocabulary. Traces are not saved.
+    vocabulary, whose actions come before its spatial relations. Traces are not saved, and of a long, crowded video
+    only the best pairs' are kept.
     """
 
     media: Media
@@ -214,7 +214,7 @@ class SceneGraph:
 
     @classmethod
     def from_dict(cls, data: Any, name: str = "The dictionary") -> SceneGraph:
-        """The reverse of `to_dict`. Relations that were edited out of order are put best first again."""
+        """The reverse of `to_dict`. Typed relations that were edited out of order are put best first again."""
         record = validate(data, name)
         return cls(
             media=Media(**vars(record.media)),
@@ -224,7 +224,7 @@ class SceneGraph:
             ),
             relations=tuple(
                 Relation(**{**vars(item), "facts": tuple(Fact(**vars(fact)) for fact in item.facts)})
-                for item in sorted(record.relations, key=lambda item: -item.score)
+                for item in sorted(record.relations, key=lambda item: -item.score * record.typed)
             ),
             predicates=record.predicates,
             notes=record.notes,

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relviz.backbones.clip import FAST_BACKBONE, Clip
+from relviz.backbones.clip import FAST_BACKBONE, Clip, shared_clip
 from relviz.backbones.runtime import choose_device
 from relviz.language.phrases import plain
 from relviz.scene import Array
@@ -33,6 +33,10 @@ class TextEmbedder:
     def load(cls, backbone: str = FAST_BACKBONE, device: str | None = None) -> Self:
         return cls(Clip(backbone, choose_device(device)))
 
+    def sibling(self, backbone: str) -> "TextEmbedder":
+        """The embedder of any backbone on the same device."""
+        return self if backbone == self.clip.name else text_embedder(shared_clip(backbone, self.clip.device))
+
     def embed(self, texts: Sequence[str]) -> Tensor:
         """(N, width) on the CPU. Capitals and underscores make no difference."""
         return torch.from_numpy(self._centred(tuple(texts)).copy())
@@ -43,3 +47,7 @@ class TextEmbedder:
 
     def _raw(self, texts: Sequence[str]) -> Array:
         return self.clip.embed_texts([f"a photo of {plain(text)}" for text in texts])
+
+
+text_embedder = lru_cache(maxsize=3)(TextEmbedder)
+"""The embedder of a backbone, made once."""

@@ -48,16 +48,6 @@ class GraphStatistics:
     counts: Array
     stated: Array
 
-    @property
-    def pooled(self) -> Array:
-        """(Q, P, 4): the logarithms of the four loose probabilities, averaged over the channels."""
-        return np.log(self.chances[:, 1].mean(axis=1)).transpose(0, 2, 1)
-
-    @property
-    def known(self) -> Array:
-        """(Q, 3): log(1 + instances) for the pair, the subject and the object."""
-        return np.log1p(self.counts.sum(axis=1))
-
 
 class _Counts(NamedTuple):
     """Instances of each predicate, as (rows, channels, predicates), around Q pairs of labels.
@@ -117,19 +107,27 @@ class KnowledgeGraph:
         kept = np.isin(self.edges[:, 3], [SOURCES.index(source) for source in sources])
         return replace(self, edges=self.edges[kept], instances=self.instances[kept])
 
-    def evidence(
+    def without_verbs(self, verbs: Collection[str]) -> KnowledgeGraph:
+        """The graph as if no source had used these verbs, which are in their -ing form."""
+        kept = ~np.array([verb in verbs for _, verb, _ in self.predicates.entries])[self.edges[:, 1]]
+        return replace(self, edges=self.edges[kept], instances=self.instances[kept])
+
+    def instances_of(self, phrases: Sequence[Phrase]) -> Array:
+        """(P,): how often each phrase was counted, in its own wording."""
+        return self._totals[[self.predicates.index.get(phrase.text, -1) for phrase in phrases]]
+
+    def statistics(
         self, pairs: Sequence[tuple[str, str]], phrases: Sequence[Phrase], embedder: TextEmbedder
     ) -> GraphStatistics:
         """For each (subject label, object label) and phrase. No value depends on the other pairs or phrases."""
         distinct = {pair: index for index, pair in enumerate(dict.fromkeys(pairs))}
         counted = self._counted(tuple(distinct), embedder)
-        wording = self.predicates.match(phrases, embedder.embed([phrase.text for phrase in phrases]).numpy())
-        matches = sparse.csr_array(np.concatenate([wording.exact, wording.loose, self.predicates.actions[None]]))
+        matches, kin = self._matched(tuple(phrases), embedder)
         borrowed = np.tile([_ANY_ACTION * bool(phrase.verb) for phrase in phrases], 2).astype(np.float32)
 
         def smooth(found: Array, wider: Array | float) -> tuple[Array, Array]:
             total = found[:, :CHANNELS].sum(axis=-1)
-            matched, actions = np.split(found[:, :CHANNELS].reshape(total.size, -1) @ matches.T, [-1], axis=1)
+            matched, actions = np.split((matches @ found[:, :CHANNELS].reshape(total.size, -1).T).T, [-1], axis=1)
             matched = (matched * (1 - borrowed) + actions * borrowed).reshape(*total.shape, 2, -1).swapaxes(1, 2)
             weight = _SMOOTHING + _DOUBT * total[:, None, :, None]
             return (matched + weight * wider) / (total[:, None, :, None] + weight), total
@@ -139,9 +137,10 @@ class KnowledgeGraph:
         subject, subject_count = (part[counted.roles[0]] for part in alone[0])
         target, target_count = (part[counted.roles[1]] for part in alone[1])
         pair, pair_count = smooth(counted.pairs, smooth(counted.alike, np.sqrt(subject * target))[0])
-        support = counted.stated @ sparse.csr_array(wording.kin).T
+        support = (kin @ counted.stated.T).T
         stated = support / (support + 1)
-        pair += stated[:, None, None] * (1 - pair)
+        # What the user states of a pair, they state of its subject and of its object too.
+        pair, subject, target = (part + stated[:, None, None] * (1 - part) for part in (pair, subject, target))
         order = [distinct[pair] for pair in pairs]
         return GraphStatistics(
             np.stack(np.broadcast_arrays(pair, subject, target, prior), axis=3)[order],
@@ -225,6 +224,30 @@ class KnowledgeGraph:
                 )
         except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
             raise RelvizError(f"{path} is not a knowledge graph made by `relviz graph build`.") from error
+
+    @cached_property
+    def _matched(self) -> Callable[[tuple[Phrase, ...], TextEmbedder], tuple[sparse.csr_array, sparse.csr_array]]:
+        """Matches do not depend on the labels, so the same words about another scene find them ready."""
+        return lru_cache(maxsize=8)(self._match)
+
+    def _match(self, phrases: tuple[Phrase, ...], embedder: TextEmbedder) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """Weights on the graph's predicates: the exact rows, the loose ones and one for any action; and the kin."""
+        wording = self.predicates.match(phrases, self._embedded([phrase.text for phrase in phrases], embedder))
+        rows = np.concatenate([wording.exact, wording.loose, self.predicates.actions[None]])
+        return sparse.csr_array(rows), sparse.csr_array(wording.kin)
+
+    @cached_property
+    def _totals(self) -> Array:
+        """The instances of each predicate, and a last 0."""
+        return np.bincount(self.edges[:, 1], self.instances, len(self.predicates.entries) + 1)
+
+    def _embedded(self, texts: list[str], embedder: TextEmbedder) -> Array:
+        """The predicates' text embeddings, which the graph has at hand for most of its own."""
+        rows = [self.predicates.index.get(text, -1) for text in texts]
+        vectors = self.predicates.vectors[rows] * (np.array(rows) >= 0)[:, None]
+        missing = np.flatnonzero(~vectors.any(axis=1))
+        vectors[missing] = embedder.embed([texts[row] for row in missing]).numpy()
+        return vectors
 
     @cached_property
     def _counted(self) -> Callable[[tuple[tuple[str, str], ...], TextEmbedder], _Counts]:

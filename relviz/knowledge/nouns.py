@@ -16,7 +16,7 @@ from relviz.scene import Array
 
 _PLURALS = (("ies", "y"), ("ves", "f"), ("ves", "fe"), ("s", ""), ("es", ""), ("men", "man"), ("children", "child"))
 # How much a fact about another name, or about a kind of the thing, counts; a step up the hierarchy halves it.
-_KIND = 0.6
+KIND = 0.6
 _CLASS = 0.2
 _NEIGHBOURS = 24
 
@@ -90,7 +90,7 @@ class Nouns:
                 related[nouns] = np.maximum(related[nouns], 0.7 ** (up + down))
                 covering[nouns[down == 0]] = 1
                 if up <= 2:
-                    same[nouns if up == 0 else nouns[down == 0]] = _KIND * 0.5**up
+                    same[nouns if up == 0 else nouns[down == 0]] = KIND * 0.5**up
             if key in self.index:
                 same[self.index[key]] = 1
             nearness = (close + related) / 2

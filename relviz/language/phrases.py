@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from relviz.errors import RelvizError
-from relviz.language.spatial import MIRRORED, PARTICLES, RESTING, SPATIAL_RELATIONS, SPELLINGS, TRAVELLING
+from relviz.language.spatial import DIRECTIONS, MIRRORED, PARTICLES, RESTING, SPATIAL_RELATIONS, SPELLINGS, TRAVELLING
 from relviz.language.verbs import gerund, is_participle
 
 End = TypeVar("End")
@@ -37,6 +37,9 @@ _SAME = {
     "covered with": "covered by",
     "filled with": "filled by",
 }
+_SAME_WITHOUT_VERB = {"bigger than": "larger than", "far from": "far away from", "far": "far away from"}
+# Comparisons that are another one with the roles swapped.
+_OPPOSITE_COMPARISONS = {"smaller than": "larger than", "shorter than": "taller than", "slower than": "faster than"}
 # Verbs that are a direction.
 _MOVEMENTS = {
     "approaching": "moving toward",
@@ -51,7 +54,7 @@ _MOVEMENTS = {
 class Phrase:
     """A predicate. `text` is its one wording, in the active voice: "is ridden by" and "ride_on" both have "riding".
 
-    `verb` (in -ing form) and `spatial` (a key of the synonyms in `spatials`) are its parts, and either may be empty.
+    `verb` (in -ing form) and `spatial` (a value of `SPATIAL_RELATIONS`) are its parts, and either may be empty.
     `swapped` says that the typed subject is the object of `text`.
     """
 
@@ -60,6 +63,16 @@ class Phrase:
     verb: str = ""
     spatial: str = ""
     swapped: bool = False
+
+    @property
+    def is_action(self) -> bool:
+        """Whether the subject acts on the object, as in "feeding" or "sitting on" but not "sitting behind"."""
+        return bool(self.verb) and self.spatial in ("", "on", "inside")
+
+    @property
+    def needs_motion(self) -> bool:
+        """Whether only movement can show it, as with "walking past" or "faster than"."""
+        return self.spatial in DIRECTIONS or self.text == "faster than"
 
     def ends(self, subject: End, object_: End) -> tuple[End, End]:
         """The subject and the object of `text`, from those of `typed`."""
@@ -86,9 +99,11 @@ def parse(typed: str) -> Phrase:
         words.pop(0)
     text = _respelled(words)
     if not words or text in SPATIAL_RELATIONS or words[0] in _NO_VERBS or "than" in words[1:2]:
-        return Phrase(typed, text, spatial=SPATIAL_RELATIONS.get(text, ""))
+        if text in _OPPOSITE_COMPARISONS:
+            return Phrase(typed, _OPPOSITE_COMPARISONS[text], swapped=True)
+        return Phrase(typed, _SAME_WITHOUT_VERB.get(text, text), spatial=SPATIAL_RELATIONS.get(text, ""))
     if text in _COMPARATIVES:
-        return Phrase(typed, f"{text} than")
+        return replace(parse(f"{text} than"), typed=typed)
 
     first, *rest = _SAME.get(text, text).split()
     verb = gerund(first)

@@ -71,6 +71,7 @@ INVERSES = _both_ways(
 # What a place becomes in a mirror, and when time runs backwards.
 MIRRORED = _both_ways(("left of", "right of"))
 REVERSED = _both_ways(("toward", "away from"))
+REVERSED_ACTIONS = _both_ways(("picking up", "putting down"), ("sitting down on", "getting up from"))
 # Places that only movement can show.
 DIRECTIONS = frozenset({"toward", "away from", "past"})
 # Places that nothing has while it rests.

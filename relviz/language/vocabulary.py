@@ -30,6 +30,3 @@ SPATIAL = ("on", "in", "under", "next to", "in front of", "behind")
 MOVEMENTS = ("following", "walking with", "moving toward", "moving past", "moving away from")
 
 DEFAULTS = {"image": ACTIONS + SPATIAL, "video": ACTIONS + MOVEMENTS + SPATIAL}
-
-# These are true of many pairs of which something more telling is true too.
-VAGUE = frozenset({"holding", "carrying", "using", "looking at", "watching", "sitting on", "sitting at", "standing on"})

@@ -7,26 +7,25 @@ import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
-from relviz.backbones.clip import FAST_BACKBONE
+from relviz.analysis import FAST_BACKBONE
 
 
 class ModelConfig(BaseModel):
-    """All that is needed to build a model again. `vocabulary` holds the `Phrase.text` of its training predicates."""
+    """All that is needed to build a model again.
+
+    `vocabulary` holds the `Phrase.text` of its training predicates, and `verified` those that had false examples too.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     backbone: str = FAST_BACKBONE
     embedding_width: int = 512
     vocabulary: tuple[str, ...] = ()
+    verified: tuple[str, ...] = ()
 
 
 class RelationModel(nn.Module):
-    """A network that is built from its config alone, so that a checkpoint is that config and a state dictionary.
-
-    The video and the photo model have `traces(analysis, phrases, embedder, graph)`, which returns a `PairTrace` for
-    each ordered pair, with the chances `p_annotated` and `p_true`. They take the tracks to be real, and read an
-    analysis's CLIP features only if its backbone is theirs.
-    """
+    """A network that is built from its config alone, so that a checkpoint is that config and a state dictionary."""
 
     kind: ClassVar[str]
     Config: ClassVar[type[ModelConfig]]

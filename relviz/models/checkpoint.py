@@ -13,25 +13,27 @@ from relviz.backbones.runtime import fetch
 from relviz.errors import RelvizError, first_problem
 from relviz.io.files import WEIGHTS, replacing, shipped_checkpoints
 from relviz.models.base import RelationModel
+from relviz.models.migrations import from_version_1
 
-VERSION = 1
+VERSION = 2
 _FILES = ("config.json", "model.safetensors")
 _CLASSES = {
     "video": "relviz.models.dcran.model:Dcran",
     "photo": "relviz.models.photo.model:PhotoModel",
-    "evidence": "relviz.models.evidence.model:Evidence",
+    "calibration": "relviz.models.calibration:Calibration",
+    "probes": "relviz.models.probes:Probes",
 }
 
 
 class _Header(BaseModel):
     format: Literal["relviz-checkpoint"]
     version: int
-    kind: Literal["video", "photo", "evidence"]
+    kind: str
     model: dict[str, Any]
 
 
 def save(model: RelationModel, folder: Path) -> None:
-    header = _Header(format="relviz-checkpoint", version=VERSION, kind=model.kind, model=model.config.model_dump())  # type: ignore[arg-type]
+    header = _Header(format="relviz-checkpoint", version=VERSION, kind=model.kind, model=model.config.model_dump())
     with replacing(folder / _FILES[0]) as config, replacing(folder / _FILES[1]) as weights:
         config.write_text(header.model_dump_json(indent=1) + "\n", encoding="utf-8")
         save_file({name: value.cpu().contiguous() for name, value in model.state_dict().items()}, weights)
@@ -44,12 +46,15 @@ def load(name: str | Path) -> RelationModel:
         header = _Header.model_validate_json((folder / _FILES[0]).read_bytes())
         if header.version > VERSION:
             raise RelvizError(f"The checkpoint {name} has format version {header.version}, which needs a newer relviz.")
-        model_class = resolve_name(_CLASSES[header.kind])
-        model: RelationModel = model_class(model_class.Config.model_validate(header.model))
-        model.load_state_dict(load_file(folder / _FILES[1]))
+        kind, config, weights = header.kind, header.model, load_file(folder / _FILES[1])
+        if header.version == 1:
+            kind, config, weights = from_version_1(kind, config, weights)
+        model_class = resolve_name(_CLASSES[kind])
+        model: RelationModel = model_class(model_class.Config.model_validate(config))
+        model.load_state_dict(weights)
     except ValidationError as error:
         raise RelvizError(f"{name} is not a relviz checkpoint ({first_problem(error)}).") from error
-    except (OSError, SafetensorError, RuntimeError) as error:
+    except (OSError, KeyError, SafetensorError, RuntimeError) as error:
         raise RelvizError(
             f"The checkpoint {name} needs a {_FILES[0]} and a {_FILES[1]} that fit each other."
         ) from error

@@ -1,6 +1,6 @@
 """A photo's objects and their CLIP features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +8,11 @@ import numpy as np
 from relviz.analysis import Analysis, Features, Progress
 from relviz.backbones.clip import Clip
 from relviz.backbones.detector import ObjectDetector
-from relviz.boxes import union
+from relviz.boxes import iou, union
 from relviz.io.media import Photo
 from relviz.io.media.pictures import resized, thumbnail, working_size
 from relviz.limits import MAX_RELATED_OBJECTS
+from relviz.perception.crops import Key, embed_crops
 from relviz.perception.naming import Namer
 from relviz.perception.pairs import most_prominent, ranked_pairs
 from relviz.scene import Array, Track
@@ -21,6 +22,8 @@ Propose = Callable[[Analysis], list[tuple[int, int]]]
 
 # Enlarging a small photo beyond the first finds no more, and neither does more than the second of a large one.
 _DETECTOR_PIXELS = (384 * 512, 576 * 768)
+# How many crops a photo of a few objects may take, and the IoU from which two regions share one.
+_LEAST_CROPS, _SAME_CROP = 7, 0.75
 
 
 def analyze_photo(
@@ -55,22 +58,40 @@ def analyze_photo(
 
     progress("Looking at pairs", 0.0)
     proposed = (propose or _nearby)(analysis) if len(tracks) > 1 else []
-    pairs = list(dict.fromkeys((min(pair), max(pair)) for pair in proposed))[: _union_budget(len(tracks))]
-    ids = sorted({id for pair in pairs for id in pair}) if embed_objects else []
-    regions = [boxes[id] for id in ids] + [union(boxes[one], boxes[other]) for one, other in pairs]
-    # A box that holds its partner is also their union, and is embedded once.
-    unique, places = np.unique(np.reshape(regions, (-1, 4)), axis=0, return_inverse=True)
-    features = [Features(now, vector[None]) for vector in clip.embed_regions(picture, unique)[places]]
+    pairs = list(dict.fromkeys((min(pair), max(pair)) for pair in proposed))
+    regions = _regions(pairs, boxes, embed_objects)
+    taken, crop_of = _shared_crops(np.reshape(list(regions.values()), (-1, 4)), _LEAST_CROPS + len(tracks) // 4)
+    embeddings = embed_crops(clip, [clip.crop(picture, box) for box in taken])
+    features = {
+        key: Features(now, *(vectors[crop, None] for vectors in embeddings))
+        for key, crop in zip(regions, crop_of, strict=True)
+        if crop >= 0
+    }
     progress("Looking at pairs", 1.0)
     return replace(
         analysis,
-        object_embeddings=dict(zip(ids, features[: len(ids)], strict=True)),
-        union_embeddings=dict(zip(pairs, features[len(ids) :], strict=True)),
+        object_embeddings={key[0]: found for key, found in features.items() if len(key) == 1},
+        union_embeddings={(key[0], key[1]): found for key, found in features.items() if len(key) == 2},
     )
 
 
-def _union_budget(objects: int) -> int:
-    return max(12, objects + 4)
+def _regions(pairs: Sequence[tuple[int, int]], boxes: Mapping[int, Array], embed_objects: bool) -> dict[Key, Array]:
+    """The boxes to crop, the most wanted first. Two unions come for each pair whose own objects are cropped."""
+    regions: dict[Key, Array] = {}
+    for rank in range(2 * len(pairs)):
+        regions |= {pair: union(*(boxes[id] for id in pair)) for pair in pairs[rank : rank + 1]}
+        regions |= {(id,): boxes[id] for id in pairs[rank // 2] if embed_objects and rank % 2}
+    return regions
+
+
+def _shared_crops(regions: Array, budget: int) -> tuple[Array, list[int]]:
+    """At most `budget` of the (R, 4) regions, and for each region the one that shows nearly the same, or else -1."""
+    overlaps = iou(regions[:, None], regions)
+    taken: list[int] = []
+    for index, row in enumerate(overlaps):
+        if len(taken) < budget and row[taken].max(initial=0) < _SAME_CROP:
+            taken.append(index)
+    return regions[taken], [int(row.argmax()) if row.max() >= _SAME_CROP else -1 for row in overlaps[:, taken]]
 
 
 def _nearby(analysis: Analysis) -> list[tuple[int, int]]:

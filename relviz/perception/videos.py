@@ -141,11 +141,9 @@ class VideoPass:
         self._moves.append(np.array(rows[1:]))
 
     def _offer(self, stretch: Stretch, picture: Array, seen: Sequence[Track | Tracklet], boxes: list[Array]) -> None:
-        if len(stretch.steps) == 1:
-            self._cropper.begin_shot(stretch.frame.time)
         scores, labels = np.array([one.score for one in seen]), np.array([one.label for one in seen], object)
         self._cropper.offer(
-            stretch.frame.time, picture, [one.id for one in seen], np.reshape(boxes, (-1, 4)), scores, labels
+            stretch.steps, picture, [one.id for one in seen], np.reshape(boxes, (-1, 4)), scores, labels
         )
 
     def _track(self, id: int, tracklet: Tracklet, label: str, score: float) -> Track:

@@ -4,36 +4,39 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-from scipy.special import expit
+import torch
 
 from relviz.analysis import Analysis
-from relviz.backbones.clip import Clip
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.language.phrases import Phrase
-from relviz.models.dcran.windows import moments
-from relviz.models.evidence.crops import sentence
-from relviz.scene import PairTrace
+from relviz.models.photo.model import label_pairs
+from relviz.models.windows import Moment, cut, ordered_pairs
+from relviz.scene import Array, Relation, SceneGraph
+from relviz.scoring.crop_features import sentence_products
+
+_LOGIT_SCALE = 100.0
 
 
 @dataclass(frozen=True)
 class ClipBaseline:
-    """A triplet scores CLIP's probability of its sentence against "a SUBJECT and a OBJECT", on the pair's crop."""
+    """A triplet scores CLIP's probability of its sentence against "a SUBJECT and a OBJECT", on the pair's crop.
 
-    clip: Clip
+    A pair with no crop scores 0.
+    """
+
+    embedder: TextEmbedder
     trained: ClassVar[frozenset[str]] = frozenset()
+    notes: ClassVar[tuple[str, ...]] = ()
 
-    def traces(self, analysis: Analysis, phrases: Sequence[Phrase], knowledge: bool = True) -> list[PairTrace]:
-        labels = {track.id: track.label for track in analysis.tracks}
-        windows: dict[tuple[int, int], list[tuple[float, float]]] = {}
-        for moment in moments(analysis):
-            for pair in moment.pairs():
-                windows.setdefault(pair, []).append((moment.start, moment.end))
-        traces = []
-        for (subject, object_), spans in windows.items():
-            if features := analysis.union(subject, object_):
-                predicates = ["and", *(phrase.text for phrase in phrases)]
-                texts = self.clip.embed_texts([sentence(labels[subject], text, labels[object_]) for text in predicates])
-                cosines = features.vectors[features.nearest(np.mean(spans, axis=1))] @ texts.T
-                values = {"score": expit(100 * (cosines[:, 1:] - cosines[:, :1])), "pixels": cosines[:, 1:]}
-                traces.append(PairTrace(subject, object_, np.array(spans), values))
-        return traces
+    def values(self, analysis: Analysis, moments: Sequence[Moment], phrases: Sequence[Phrase]) -> dict[str, Array]:
+        windows = cut(analysis.with_backbone(self.embedder.clip.name), moments, self.embedder)
+        labels = [track.label for moment in moments for track in moment.tracks]
+        pairs, rows = label_pairs(labels, torch.stack(ordered_pairs(windows.sizes)[:2], dim=1))
+        cosines = sentence_products(windows.union_embeddings, pairs, rows, phrases, self.embedder.clip)
+        cropped = windows.union_embeddings.any(dim=1, keepdim=True)
+        scores = torch.sigmoid(_LOGIT_SCALE * (cosines[:, 1:] - cosines[:, :1])) * cropped
+        return {"score": scores.numpy(), "pixels": cosines[:, 1:].where(cropped, torch.nan).numpy()}
+
+    def with_facts(self, scene: SceneGraph, analysis: Analysis) -> tuple[Relation, ...]:
+        """It reads no graph, so the relations stay as they are."""
+        return scene.relations

@@ -1,102 +1,88 @@
-"""What a person would say: the default vocabulary's relations, thinned to the telling ones."""
+"""The first screen: of the default vocabulary's relations, those that a person would say. No score changes here."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
 from relviz.boxes import area
 from relviz.language.phrases import parse
-from relviz.language.vocabulary import MOVEMENTS, VAGUE
-from relviz.scene import PairTrace, Relation, SceneGraph
+from relviz.language.vocabulary import MOVEMENTS
+from relviz.scene import DEFAULT_MIN_SCORE, Relation, Track
 
-_PLACES_PER_OBJECT = 2
+# An action that is likelier than not is always shown.
+_LIKELY = 0.5
+_SPATIAL_RELATIONS_OF_AN_OBJECT = 2
 _SUPPORTS = ("on", "in")
-# The widest gap across which a place is told, in sizes of the smaller object.
+# The widest gap across which a spatial relation is shown, in sizes of the smaller object.
 _NEAR = 0.5
 # Objects are background where this many share a label, and are under this share of the largest object's size.
 _MANY, _SMALL = 4, 0.4
-# Nobody asked for these actions, so the boxes must bear them out at least this far.
-_BORNE_OUT = 0.33
-# The ratio at which sizes are unlike, and the share of its support that the less natural order of a pair keeps.
-_UNLIKE, _SECOND = 1.5, 0.1
+# The ratio from which two sizes are unlike.
+_UNLIKE = 1.5
 
 
-def prune_redundant(scene: SceneGraph) -> tuple[Relation, ...]:
-    """The relations that are worth saying unasked, in their order.
+def prune_redundant(relations: Sequence[Relation], objects: Sequence[Track]) -> list[Relation]:
+    """The actions, best first, and then the spatial relations that add something to them.
 
-    At any time a pair keeps one action and one place, whichever way round. Nobody does one thing to two of a kind,
-    nothing has one thing done to it by two, and an object has a place beside only a few others.
+    At any time a pair keeps its likely actions or else its best one. Only without an action does it get one spatial
+    relation, if the two are close and not part of a crowd of small things. An object gets only a few of those.
     """
-    worth = dict(_worths(scene))
+    tracks = {track.id: track for track in objects}
+    sizes = {track.id: float(np.sqrt(area(track.boxes)).mean()) for track in objects}
+    background = _background(objects, sizes)
+
+    def turn(relation: Relation) -> tuple[bool, bool, bool, float]:
+        """Which relation claims its pair first. The proposal network knows which object is named first."""
+        action = parse(relation.predicate).is_action
+        natural = relation.predicate != "next to" or _named_first(relation.subject, relation.object, sizes)
+        usual = 1.0 if action or relation.predicate in MOVEMENTS else relation.parts.get("proposal", 1.0) ** 0.25
+        return relation.score >= DEFAULT_MIN_SCORE, action, natural, relation.score * usual
+
     taken: dict[Hashable, list[Relation]] = defaultdict(list)
-    kept = []
-    for index in sorted(worth, key=lambda index: -worth[index]):
-        relation = scene.relations[index]
-        subject, predicate, object_ = relation.subject, relation.predicate, relation.object
-        spatial = _is_spatial(predicate)
-        once: list[Hashable] = [(frozenset((subject, object_)), spatial)]
-        once += [] if spatial else [(predicate, object_), (subject, predicate, scene.tracks[object_].label)]
-        ends = [subject, object_] if spatial else []
-        crowded = spatial and all(_clashes(relation, taken[end]) >= _PLACES_PER_OBJECT for end in ends)
-        if not crowded and not any(_clashes(relation, taken[key]) for key in once):
-            kept.append(index)
-            for key in (*once, *ends):
-                taken[key].append(relation)
-    return tuple(scene.relations[index] for index in sorted(kept))
+    actions, spatial = [], []
+    for relation in sorted(relations, key=turn, reverse=True):
+        ends = relation.subject, relation.object
+        claims = taken[frozenset(ends)]
+        if parse(relation.predicate).is_action:
+            if relation.score >= _LIKELY or not _overlapping(relation, claims):
+                actions.append(relation)
+                claims.append(relation)
+        elif (
+            not _overlapping(relation, claims)
+            and min(_overlapping(relation, taken[end]) for end in ends) < _SPATIAL_RELATIONS_OF_AN_OBJECT
+            and len(background.intersection(ends)) <= (relation.predicate in _SUPPORTS)
+            and (relation.predicate in MOVEMENTS or _near(relation, tracks))
+        ):
+            spatial.append(relation)
+            for claimed in (claims, *(taken[end] for end in ends)):
+                claimed.append(relation)
+    return [relation for kind in (actions, spatial) for relation in sorted(kind, key=lambda r: -r.score)]
 
 
-def _worths(scene: SceneGraph) -> Iterator[tuple[int, float]]:
-    """Each relation that may be told, with its score, less if the verb is vague or the boxes speak against it."""
-    traces = {(trace.subject, trace.object): trace for trace in scene.traces}
-    near = {pair: _near(trace, scene) for pair, trace in traces.items()}
-    sizes = {track.id: float(np.sqrt(area(track.boxes)).mean()) for track in scene.objects}
-    background = _background(scene, sizes)
-    columns = {predicate: column for column, predicate in enumerate(scene.predicates)}
-    for index, relation in enumerate(scene.relations):
-        pair, spatial = (relation.subject, relation.object), _is_spatial(relation.predicate)
-        values, windows = traces[pair].values, traces[pair].windows
-        during = (windows[:, 0] <= relation.end) & (windows[:, 1] >= relation.start)
-        if "usual" in values and not values["usual"][0, columns[relation.predicate]]:
-            continue
-        if spatial and len(background.intersection(pair)) > (relation.predicate in _SUPPORTS):
-            continue
-        support = values.get("p_annotated" if spatial else "p_true", values["score"])[
-            during, columns[relation.predicate]
-        ].mean()
-        if relation.predicate == "next to" and not _leads(*pair, sizes):
-            support *= _SECOND
-        if spatial and (relation.predicate in MOVEMENTS or near[pair][during].mean() > 0.3):
-            yield index, relation.score * (1.0 if relation.predicate in MOVEMENTS else support**0.1)
-        elif not spatial and support >= _BORNE_OUT:
-            yield index, relation.score * support**0.25 * (0.7 if relation.predicate in VAGUE else 1.0)
-
-
-def _leads(one: int, other: int, sizes: Mapping[int, float]) -> bool:
-    """Whether `one` is named first where either order holds: a cup is next to a person, and person 1 to person 2."""
+def _named_first(one: int, other: int, sizes: Mapping[int, float]) -> bool:
+    """Whether `one` is the subject where either order holds: a cup is next to a person, and person 1 to person 2."""
     ratio = sizes[one] / max(sizes[other], 1e-6)
     return one < other if 1 / _UNLIKE < ratio < _UNLIKE else ratio < 1
 
 
-def _background(scene: SceneGraph, sizes: Mapping[int, float]) -> set[int]:
+def _background(objects: Sequence[Track], sizes: Mapping[int, float]) -> set[int]:
     """The ids of a shelf's bowls or a far crowd's people. Nobody says which of them is next to which."""
-    small = [track for track in scene.objects if sizes[track.id] < _SMALL * max(sizes.values())]
+    largest = max(sizes.values(), default=0)
+    small = [track for track in objects if sizes[track.id] < _SMALL * largest]
     counts = Counter(track.label for track in small)
     return {track.id for track in small if counts[track.label] >= _MANY}
 
 
-def _is_spatial(predicate: str) -> bool:
-    return predicate in MOVEMENTS or not parse(predicate).verb
-
-
-def _near(trace: PairTrace, scene: SceneGraph) -> np.ndarray:
-    """For each window. Of two objects that merely share a picture, nobody says where one is."""
-    one, other = (scene.tracks[end].interpolated(trace.windows.mean(axis=1)) for end in (trace.subject, trace.object))
+def _near(relation: Relation, tracks: Mapping[int, Track]) -> bool:
+    """Whether the two are close for a third of the span. Of two that merely share a picture, nobody says more."""
+    times = np.linspace(relation.start, relation.end, 6)
+    one, other = (tracks[end].interpolated(times) for end in (relation.subject, relation.object))
     gap = (np.maximum(one[:, :2], other[:, :2]) - np.minimum(one[:, 2:], other[:, 2:])).max(axis=1)
-    return gap <= _NEAR * np.sqrt(np.minimum(area(one), area(other)))
+    return bool(np.mean(gap <= _NEAR * np.sqrt(np.minimum(area(one), area(other)))) > 0.3)
 
 
-def _clashes(relation: Relation, others: Sequence[Relation]) -> int:
+def _overlapping(relation: Relation, others: Sequence[Relation]) -> int:
     """How many of `others` hold for half of the relation's span or more."""
     half = (relation.end - relation.start) / 2
     return sum(min(relation.end, other.end) - max(relation.start, other.start) >= half for other in others)

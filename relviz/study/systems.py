@@ -71,7 +71,7 @@ class Systems:
     def scenes(self, clip: str, path: Path, source: Photo | Video, progress: Progress) -> dict[str, SceneGraph]:
         scenes = {name: self._within(predictions.scene(clip, source)) for name, predictions in self._files.items()}
         if self._models:
-            analyst = max(self._models.values(), key=lambda model: model.embeds_objects)
+            analyst = next(iter(self._models.values()))
             analysis = analyst.analyze(path, objects=list(self._plan.objects) or None, progress=progress)
             scenes |= {name: self._score(model, analysis) for name, model in self._models.items()}
         return {name: scenes[name] for name in self.names}

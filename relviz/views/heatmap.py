@@ -29,22 +29,29 @@ class _Layer(NamedTuple):
 
 _LAYERS = {
     "score": _Layer("Score", _PROBABILITY, "How likely each triplet is: the brighter, the likelier."),
-    "dynamic": _Layer(
-        "DRP prompts",
-        _COSINE,
-        "How well each pair matches the prompt that DRP adapted to it. The scale is that of the static prompts too.",
-    ),
     "static": _Layer(
         "Static CLIP prompts",
         _COSINE,
-        "How well each pair matches the predicate's one fixed prompt. The scale is that of the DRP prompts too.",
+        "In CLIP's space, each pair against CLIP's own embedding of the fixed prompt “a photo of PREDICATE”, less the "
+        "mean prompt. The scale is that of the DRP prompts too.",
+    ),
+    "dynamic": _Layer(
+        "DRP prompts",
+        _COSINE,
+        "In CLIP's space, each pair against the prompt that Dynamic Relational Prompting (DRP) made for it from the "
+        "fixed one. The scale is that of the static prompts too.",
     ),
     "difference": _Layer(
-        "DRP − static", _CHANGE, "Red where adapting the prompt brought it closer to the pair, blue where it did not."
+        "DRP − static",
+        _CHANGE,
+        "Red where Dynamic Relational Prompting (DRP) brought the prompt closer to the pair than the fixed one is, and "
+        "blue where it moved it away.",
     ),
-    "proposal": _Layer("Proposal", _PROBABILITY, "How likely the two objects are to be related at all."),
+    "proposal": _Layer(
+        "Proposal", _PROBABILITY, "How likely the two are to interact or, for a spatial relation, to be related at all."
+    ),
     "fusion": _Layer("Fusion", _PROBABILITY, "How likely each triplet is from boxes, labels and pixels."),
-    "knowledge": _Layer("Knowledge", _PROBABILITY, "How likely each triplet is from the knowledge graph."),
+    "knowledge": _Layer("Knowledge", _PROBABILITY, "How likely each triplet is from those and the knowledge graph."),
     "pixels": _Layer(
         "Pixels",
         _COSINE,

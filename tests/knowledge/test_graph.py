@@ -14,7 +14,7 @@ TEXTS = st.sampled_from(["riding", "on", "left of", "pouring coffee into", "zorb
 
 
 def chance(subject, text, target, knowledge=None):
-    return (knowledge or graph()).evidence([(subject, target)], phrases(text), embedder()).pooled[0, 0, 0]
+    return (knowledge or graph()).statistics([(subject, target)], phrases(text), embedder()).pooled[0, 0, 0]
 
 
 def test_the_shipped_graph_is_small_and_larger_than_the_papers():
@@ -43,14 +43,16 @@ def test_common_sense(likely, unlikely):
 @settings(max_examples=15)
 @given(st.lists(st.tuples(LABELS, LABELS), min_size=1, max_size=4), st.lists(TEXTS, min_size=1, max_size=4))
 def test_evidence_is_a_probability_that_ignores_what_else_is_asked(pairs, texts):
-    together = graph().evidence(pairs, phrases(*texts), embedder())
-    alone = graph().evidence(pairs[-1:], phrases(texts[-1]), embedder())
+    together = graph().statistics(pairs, phrases(*texts), embedder())
+    alone = graph().statistics(pairs[-1:], phrases(texts[-1]), embedder())
     assert ((together.chances > 0) & (together.chances <= 1)).all()
     np.testing.assert_allclose(together.chances[-1, ..., -1], alone.chances[0, ..., 0], rtol=1e-3)
 
 
 def test_what_a_subject_does_is_the_same_for_any_object():
-    evidence = graph().evidence([("dog", "sofa"), ("dog", "person"), ("cup", "person")], phrases("chasing"), embedder())
+    evidence = graph().statistics(
+        [("dog", "sofa"), ("dog", "person"), ("cup", "person")], phrases("chasing"), embedder()
+    )
     subject, target = evidence.pooled[:, 0, 1:3].T
     assert subject[0] == subject[1] > subject[2]
     assert target[0] != target[1] == target[2]

@@ -10,7 +10,7 @@ from relviz.errors import RelvizError
 from relviz.io.files import WEIGHTS, shipped_checkpoints
 from relviz.models import checkpoint
 from relviz.models.dcran.drp import Prompt
-from relviz.models.dcran.windows import Windows, moments
+from relviz.models.windows import Windows, moments
 from tests.staged import clip
 
 

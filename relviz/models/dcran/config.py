@@ -15,6 +15,9 @@ class DcranConfig(ModelConfig):
     label_sharpness: float = Field(SHARPNESS, gt=0, le=40)  # best lower where few labels are known
     pixels: bool = False  # whether CLIP features of tracklets and unions are read, through adapters
 
+    changes: bool = False  # whether it also reads how a union's features change, and how the pair's paths run
+    from_photos: tuple[str, ...] = ()  # the predicates that were labelled in no video
+
     # The parts that the ablations take away.
     stgm: bool = True
     drp: bool = True
@@ -23,7 +26,7 @@ class DcranConfig(ModelConfig):
     geometry: bool = True  # pair geometry joins eq. 6
     multi_label: bool = True  # a sigmoid for each predicate in place of eq. 10's softmax
     prompt_in_score: bool = True  # the prompt adapts each predicate, in eq. 9 and in the score
-    by_words: bool = True  # a predicate is scored through its verb and its place, with learned word vectors
+    by_words: bool = True  # a predicate is scored through its verb and its spatial relation
 
     # Eq. 8 to 11. The object temperature is learned from this start.
     object_weight: float = 0.1
@@ -36,3 +39,12 @@ class DcranConfig(ModelConfig):
     # Factors on the chance of what training never showed: an action, and any other word or senseless combination.
     unknown_action: float = Field(0.1, gt=0, le=1)
     unknown_word: float = Field(0.01, gt=0, le=1)
+
+    @property
+    def from_videos(self) -> tuple[str, ...]:
+        return tuple(text for text in self.vocabulary if text not in self.from_photos)
+
+    @property
+    def in_clip_space(self) -> bool:
+        """Whether pairs are compared with CLIP's own text embeddings. With false examples they always are."""
+        return bool(self.verified) or not self.by_words

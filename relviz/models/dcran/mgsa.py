@@ -6,6 +6,9 @@ from torch.nn import functional
 
 from relviz.models.base import mlp
 
+# The scale of the projection where it is a residual, so that an untrained one leaves CLIP's features as they are.
+_RESIDUAL = 0.05
+
 
 class RelationalRepresentation(nn.Module):
     """Eq. 6 and 7: the unit vector L_rel (E, space) of a subject, an object and their interaction."""
@@ -15,9 +18,13 @@ class RelationalRepresentation(nn.Module):
         self.relation = mlp(3 * width, 2 * width, width, dropout=dropout)
         self.projection = mlp(width, width, space, dropout=dropout)
 
-    def forward(self, subjects: Tensor, objects: Tensor, interaction: Tensor) -> Tensor:
+    def forward(
+        self, subjects: Tensor, objects: Tensor, interaction: Tensor, start: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """V_rel (E, width) and L_rel. Given `start` (E, space), the projection is a residual adapter on it."""
         relation = interaction + self.relation(torch.cat([subjects, objects, interaction], dim=-1))
-        return functional.normalize(self.projection(relation), dim=-1)
+        projected = self.projection(relation)
+        return relation, functional.normalize(projected if start is None else start + _RESIDUAL * projected, dim=-1)
 
 
 def alignment_loss(vectors: Tensor, candidates: Tensor, truth: Tensor, temperature: Tensor | float) -> Tensor:

@@ -79,6 +79,13 @@ def course(subjects: Tensor, objects: Tensor) -> Tensor:
     return torch.stack(features, dim=-1)
 
 
+def drift(subjects: Tensor, objects: Tensor) -> Tensor:
+    """(E, 1): the length of the one's path as seen from the other, in sizes of the smaller. What is held has none."""
+    (here, sides), (there, other_sides) = map(centre_and_size, (subjects, objects))
+    size = torch.minimum(sides.prod(dim=-1), other_sides.prod(dim=-1)).sqrt().mean(dim=1)
+    return ((there - here).diff(dim=1).norm(dim=-1).sum(dim=1) / size).asinh()[:, None]
+
+
 def slope(series: Tensor) -> Tensor:
     """The least-squares change of (N, T, C) over the window, as (N, C)."""
     ramp = torch.linspace(-0.5, 0.5, series.shape[1], device=series.device)[:, None]

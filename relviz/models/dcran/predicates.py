@@ -9,25 +9,26 @@ from torch.nn import functional
 
 from relviz.backbones.text_embedder import TextEmbedder
 from relviz.language.phrases import Phrase, parse
-from relviz.language.spatial import ANY_MOVEMENT, DIRECTIONS, INVERSES, ON_THE_MOVE, RESTING, REVERSED, TRAVELLING
+from relviz.language.spatial import ANY_MOVEMENT, DIRECTIONS, INVERSES, ON_THE_MOVE, RESTING, REVERSED
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.drp import Prompt
 from relviz.models.dcran.lexicon import Lexicon
 from relviz.models.dcran.motion import COURSE_FEATURES
 from relviz.models.dcran.verb_head import NO_VERB, VerbHead, every_verb
-from relviz.models.holding import holds
+from relviz.models.elkan_noto import p_true
 
 # An unknown word is seldom labelled, but need not be false: its prior counts to this power in what holds.
 _LENIENCE = 0.1
 
 
 class Encoded(NamedTuple):
-    """E pairs as the network sees them: L_rel, the prompt and the index of the opposite pair.
+    """E pairs as the network sees them: V_rel, L_rel, the prompt and the index of the opposite pair.
 
     `courses` (2, E, COURSE_FEATURES) is played forwards and backwards.
     `subjects` (E,) are rows of `actors`: three (M, width) for the tracklets' labels, their motion, and V^e.
     """
 
+    states: Tensor
     relations: Tensor
     prompt: Prompt | None
     reverse: Tensor
@@ -61,8 +62,7 @@ class PhraseHead(nn.Module):
         return {
             "p_annotated": logits.sigmoid(),
             "p_true": logits.sigmoid(),
-            "manner": torch.ones_like(logits),
-            **_cosines(pairs, texts),
+            **similarities(pairs, texts),
         }
 
 
@@ -110,7 +110,7 @@ class WordHead(nn.Module):
                 Lexicon(n, config.embedding_width, w) for n, w in zip(self.sizes, (space, 1, space), strict=True)
             ),
         )
-        self.manner = VerbHead(self.verbs, config.width, config.dropout)
+        self.verb_head = VerbHead(self.verbs, config.width, config.dropout)
         self.bias = nn.Parameter(torch.tensor([-4.0] * self.sizes[0] + [-2.0] * self.sizes[2]))
         self.directions = nn.Parameter(torch.zeros(COURSE_FEATURES, len(spatials)))
         self.register_buffer("typical", torch.ones(sum(self.sizes)))
@@ -142,7 +142,7 @@ class WordHead(nn.Module):
         ahead, back = 3 * (pairs.courses @ self.directions + self.bias[self.sizes[0] :]) + 2
         spatials = ((ahead + back[:, self.backwards]) / 2).where(self.directed, spatials)
         spatials = ((spatials + spatials[pairs.reverse][:, self.inverse]) / 2).where(self.mutual, spatials)
-        return Terms(phrases, spatials, *self.manner(*pairs.actors))
+        return Terms(phrases, spatials, *self.verb_head(*pairs.actors))
 
     def chances(self, pairs: Encoded) -> tuple[Tensor, Tensor, Tensor]:
         """(E, N) each: the chances that the known phrases, verbs and places are labelled."""
@@ -152,7 +152,7 @@ class WordHead(nn.Module):
     def values(self, pairs: Encoded, phrases: Sequence[Phrase], embedder: TextEmbedder) -> dict[str, Tensor]:
         """(E, P) each: `p_annotated`, the chance of being labelled, and the cosines of the phrase's action or place.
 
-        `manner` is the chance that the verb before a place is true, and `p_true` that the place or the action is.
+        `p_true` is the chance that it is true.
         """
         vocabulary, has_spatial = self.names[0], self.mutual.new_tensor([bool(phrase.spatial) for phrase in phrases])
         wanted = (
@@ -184,26 +184,22 @@ class WordHead(nn.Module):
         shares = torch.cat([weights[0] * ~has_spatial[:, None], weights[2] * has_spatial[:, None]], dim=1)
         return {
             "p_annotated": ((joined + whole) / 2).where(known, joined).where(has_spatial, whole),
-            "manner": true_verb.where(mannered, 1.0),
-            "p_true": true_spatial.where(has_spatial, true_action),
-            **{name: cosines @ shares.T for name, cosines in _cosines(pairs, self.texts()).items()},
+            "p_true": true_spatial.where(has_spatial, true_action) * true_verb.where(mannered, 1.0),
+            **{name: cosines @ shares.T for name, cosines in similarities(pairs, self.texts()).items()},
         }
 
     def _true(self, phrases: Tensor, verbs: Tensor, spatials: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """From each term's chance of being labelled to its chance of being true.
 
-        A verb competes with those of its kind alone, since `paths` tells rest from travel; a place with its inverse.
+        A spatial relation competes with its inverse.
         """
-        kinds = self.bias.new_tensor([[verb in kind for verb in self.verbs] for kind in (RESTING, TRAVELLING)])
-        rivals = verbs @ (kinds.T @ kinds)
-        verbs = (verbs / rivals).where(rivals > 0, verbs)
         opposed = self.inverse != torch.arange(len(self.spatials), device=spatials.device)
         share = (spatials / (spatials + spatials[:, self.inverse] + 1e-9)).where(opposed, 1.0)
         typical = self.typical.split(self.sizes)
-        return holds(phrases / typical[0]), holds(verbs / typical[1]), holds(spatials / typical[2]) * share
+        return p_true(phrases / typical[0]), p_true(verbs / typical[1]), p_true(spatials / typical[2]) * share
 
 
-def _cosines(pairs: Encoded, texts: Tensor) -> dict[str, Tensor]:
+def similarities(pairs: Encoded, texts: Tensor) -> dict[str, Tensor]:
     """The three similarities of the paper's section 4.4."""
     static = pairs.relations @ texts.T
     kept = pairs.prompt.similarity_to_static(texts) if pairs.prompt else torch.ones_like(static)

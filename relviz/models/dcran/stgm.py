@@ -4,6 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from relviz.models.base import mlp
+from relviz.models.dcran.motion import COURSE_FEATURES
+
+# Differences of unit embeddings are small.
+_CHANGE_SCALE = 12.0
 
 
 class Adapter(nn.Module):
@@ -16,6 +20,20 @@ class Adapter(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return self.gain * self.layers(features * features.shape[-1] ** 0.5) * features.any(dim=-1, keepdim=True)
+
+
+class Changes(nn.Module):
+    """What one frame cannot show: how the union's CLIP features change over time, and how the two paths run."""
+
+    def __init__(self, embedding_width: int, width: int) -> None:
+        super().__init__()
+        self.features = nn.Parameter(torch.zeros(2 * embedding_width, width))
+        self.paths = nn.Linear(COURSE_FEATURES + 1, width)
+
+    def forward(self, union_changes: Tensor, courses: Tensor, drifts: Tensor) -> Tensor:
+        """(E, width) from `Windows.union_changes`, and what `course` and `drift` return."""
+        paths = self.paths(torch.cat([courses, drifts], dim=1))
+        return paths + _CHANGE_SCALE * union_changes.flatten(1) @ self.features if len(self.features) else paths
 
 
 class SpatioTemporalGating(nn.Module):

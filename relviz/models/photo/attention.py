@@ -1,6 +1,5 @@
 """Multi-head attention (eq. 4-6) and the transformer block made of it."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -22,10 +21,8 @@ class Attention(nn.Module):
     def attend(self, queries: Tensor, memory: Tensor, causal: bool = False) -> Tensor:
         """(B, N, width) for queries and a memory that have already been through `query` and `memory`."""
         parts = (queries, *memory.chunk(2, dim=-1))
-        query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2).float() for part in parts)
-        # With so few tokens, full precision is the faster.
-        with torch.autocast("cpu", enabled=False):
-            heads = functional.scaled_dot_product_attention(query, key, value, is_causal=causal)
+        query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
+        heads = functional.scaled_dot_product_attention(query, key, value, is_causal=causal)
         return self.out(heads.transpose(1, 2).flatten(2))
 
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from relviz.models.photo.attention import Attention, EncoderBlock, FeedForward
+from relviz.models.photo.features import Objects
 from relviz.models.photo.tied import TiedVectors, open_log_softmax
 
 # One token both starts a predicate and ends it.
@@ -53,11 +54,6 @@ def spell(texts: Sequence[str], known: Sequence[str]) -> Spelling:
     )
 
 
-def round_rows(rows: Tensor) -> Tensor:
-    """`rows` with the first ones again, up to a multiple of 64: bf16 kernels are compiled anew for each shape."""
-    return rows[torch.arange(-(-len(rows) // 64) * 64) % max(len(rows), 1)]
-
-
 class Fusion(nn.Module):
     """The decoder is one block deep, so its self-attention does not depend on the pair and runs once for a prefix."""
 
@@ -74,55 +70,43 @@ class Fusion(nn.Module):
         self.feed_forward = FeedForward(width)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
 
-    def forward(
-        self, regions: Tensor, labels: Tensor, pairs: Tensor, spelling: Spelling, new: Tensor | None = None
-    ) -> Tensor:
-        """Eq. 13, multiplied along each predicate: log-probabilities (Q, P).
+    def encode(self, regions: Tensor, objects: Objects, pairs: Tensor) -> Tensor:
+        """The encoder's five tokens (Q, 5, width): the three `regions` of eq. 3, then the labels of `pairs` (Q, 2)."""
+        labels = functional.embedding(objects.classes[pairs], self.labels(objects.labels)) + self.roles
+        return self.encoder(torch.cat([regions, labels], dim=1))
 
-        `regions` (Q, 3, width) come from eq. 3, `pairs` (Q, 2) index the objects' `labels` (N, D),
-        and `new` embeds `spelling.new`.
-        """
+    def forward(self, tokens: Tensor, spelling: Spelling, new: Tensor | None = None) -> Tensor:
+        """Eq. 13, multiplied along each predicate: log-probabilities (Q, P). `new` embeds `spelling.new`."""
         vectors, bias = self.words(new)
-        memory, summary = self._encode(regions, labels, pairs)
+        memory, summary = self._memory(tokens)
         states, queries = self._read(spelling, vectors)
         decoded = self._decode(states + summary, queries.expand(len(memory), -1, -1), memory)
-        words = open_log_softmax(functional.linear(decoded, vectors, bias).float(), len(self.words.bias))
+        words = open_log_softmax(functional.linear(decoded, vectors, bias), len(self.words.bias))
         return (words[:, spelling.nodes, spelling.targets] * (spelling.targets >= 0)).sum(dim=-1)
 
-    def loss(
-        self,
-        regions: Tensor,
-        labels: Tensor,
-        pairs: Tensor,
-        spelling: Spelling,
-        truth: Tensor,
-        dataset_logit_bias: Tensor,
-    ) -> Tensor:
+    def loss(self, tokens: Tensor, spelling: Spelling, truth: Tensor, dataset_logit_bias: Tensor) -> Tensor:
         """Eq. 14 for each row (pair, predicate, source) of `truth`.
 
         `dataset_logit_bias` (sources, T, words) is added to the logits.
         """
         vectors, bias = self.words()
-        memory, summary = self._encode(regions, labels, pairs)
         states, queries = self._read(spelling, vectors)
-        taken = (spelling.targets[truth[:, 1]] >= 0).nonzero()
-        rows, steps = round_rows(taken).T
-        which, predicates, sources = truth[rows].T
+        rows, steps = (spelling.targets[truth[:, 1]] >= 0).nonzero().T
+        pairs, predicates, sources = truth[rows].T
+        needed, pairs = pairs.unique(return_inverse=True)
+        memory, summary = self._memory(tokens.index_select(0, needed))
         nodes = spelling.nodes[predicates, steps]
         decoded = self._decode(
-            states.index_select(0, nodes)[:, None] + summary.index_select(0, which),
+            states.index_select(0, nodes)[:, None] + summary.index_select(0, pairs),
             queries.index_select(0, nodes)[:, None],
-            memory.index_select(0, which),
+            memory.index_select(0, pairs),
         )
-        logits = functional.linear(decoded[:, 0], vectors, bias).float() + dataset_logit_bias[sources, nodes]
+        logits = functional.linear(decoded[:, 0], vectors, bias) + dataset_logit_bias[sources, nodes]
         losses = functional.cross_entropy(logits, spelling.targets[predicates, steps], reduction="none")
-        return losses.new_zeros(len(truth)).index_add(0, taken[:, 0], losses[: len(taken)])
+        return losses.new_zeros(len(truth)).index_add(0, rows, losses)
 
-    def _encode(self, regions: Tensor, labels: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
+    def _memory(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """The keys and values of the five encoded tokens, and a summary (Q, 1, width) of the three regions."""
-        tokens = self.encoder(
-            torch.cat([regions, functional.embedding(pairs, self.labels(labels)) + self.roles], dim=1)
-        )
         return self.cross_attention.memory(tokens), self.summary(tokens[:, :3].flatten(1))[:, None]
 
     def _read(self, spelling: Spelling, vectors: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,7 @@
 """Relationship proposing (eq. 4-12): which ordered pairs are related at all."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -7,23 +9,45 @@ from relviz.boxes import iou
 from relviz.models.base import mlp
 from relviz.models.photo.attention import Attention
 from relviz.models.photo.features import FeatureEmbedding, Objects
+from relviz.models.photo.rivals import Rivals
 from relviz.scene import Array
 
 
-class PairProposal(nn.Module):
-    """It has a narrow embedding of its own and reads no pixels, since it chooses the pairs that get crops."""
+class Proposals(NamedTuple):
+    """Logits for Q pairs: `related` (Q,) is eq. 8, that an annotator would relate the two at all.
 
-    def __init__(self, text_width: int, width: int, heads: int) -> None:
+    A network that was trained on false examples also has `interacts` (Q,), that the subject does something to the
+    object, and `spatial` (Q, relations). `states` (Q, 3 x width) is what they were read from.
+    """
+
+    related: Tensor
+    interacts: Tensor
+    spatial: Tensor
+    states: Tensor
+
+
+class PairProposal(nn.Module):
+    """It has a narrow embedding of its own and reads no pixels, since it chooses the pairs that get crops.
+
+    `spatial_relations` is their number, or None for a network with the paper's one output.
+    """
+
+    def __init__(self, text_width: int, width: int, heads: int, rivals: bool, spatial_relations: int | None) -> None:
         super().__init__()
         self.embedding = FeatureEmbedding(text_width, width, context_width=width)
+        self.rivals = Rivals(text_width, width) if rivals else None
         self.attention = Attention(width, heads)
         self.norm = nn.LayerNorm(width)
         self.rating = mlp(3 * width, 2 * width, width, 1)
+        self.verdicts = None if spatial_relations is None else mlp(3 * width, 3 * width, 1 + spatial_relations)
 
-    def forward(self, objects: Objects, pairs: Tensor) -> Tensor:
-        """Eq. 4-8: a logit for each of `pairs`, (Q, 2). A softmax over two classes is the sigmoid of one logit."""
-        tokens = self.embedding(objects, pairs)
-        return self.rating(self.norm(tokens + self.attention(tokens)).flatten(1)).squeeze(-1).float()
+    def forward(self, objects: Objects, pairs: Tensor) -> Proposals:
+        """Eq. 4-8 for `pairs` (Q, 2). A softmax over two classes is the sigmoid of one logit."""
+        tokens = self.embedding(objects, pairs, extra=self.rivals(objects, pairs) if self.rivals else 0.0)
+        states = self.norm(tokens + self.attention(tokens)).flatten(1)
+        related = self.rating(states)
+        verdicts = self.verdicts(states) if self.verdicts else related
+        return Proposals(related[:, 0], verdicts[:, 0], verdicts[:, 1:], states)
 
 
 def rating_labels(boxes: Array, related: Array) -> Tensor:

@@ -15,23 +15,26 @@ _NODES = 3 * CHANNELS
 
 
 class Subgraph(NamedTuple):
-    """The graph around Q pairs, as edges from their nodes to P predicates.
+    """The graph around G pairs of labels, as edges from their nodes to predicates. `rows` (Q,) are Q pairs' among them.
 
-    `lifts` (Q, 2 x nodes, P) is the log of how much likelier a node makes a predicate, in its exact and then its loose
-    wording. `edges` (Q, nodes, P) are the loose probabilities, and `known` (Q, nodes) the log of a node's instances.
+    `edges` (G, nodes, known) are the probabilities of the training predicates, and `known` (G, nodes) is the log of a
+    node's instances. `lifts` (G, 2 x nodes, P) is the log of how much likelier a node makes each of the P predicates
+    that are scored, in its exact and then its loose wording.
     """
 
-    lifts: Tensor
     edges: Tensor
     known: Tensor
+    lifts: Tensor
+    rows: Tensor
 
     @classmethod
-    def of(cls, evidence: GraphStatistics) -> Self:
-        given, prior = torch.from_numpy(evidence.chances).float().split([3, 1], dim=3)
+    def of(cls, trained: GraphStatistics, scored: GraphStatistics, rows: Tensor) -> Self:
+        given, prior = torch.from_numpy(scored.chances).float().split([3, 1], dim=3)
         return cls(
+            torch.from_numpy(trained.chances[:, 1, :, :3]).float().flatten(1, 2),
+            torch.from_numpy(trained.counts).float().log1p().flatten(1),
             (given / prior).log().clamp(-6, 6).flatten(1, 3),
-            given[:, 1].flatten(1, 2),
-            torch.from_numpy(evidence.counts).float().log1p().flatten(1),
+            rows,
         )
 
 
@@ -50,26 +53,26 @@ class Reasoning(nn.Module):
         self.gather = nn.Linear(node_width, width)
         self.join = mlp(width, 2 * width, width, dropout=dropout)
 
-    def forward(self, regions: Tensor, graph: Subgraph, new: Tensor | None = None) -> Tensor:
-        """Logits (Q, P) for the training predicates and then those that `new` embeds. `regions` come from eq. 3."""
+    def forward(self, regions: Tensor, graph: Subgraph) -> tuple[Tensor, Tensor]:
+        """Each pair's state (Q, width), and the graph's votes (Q, P) for the predicates. `regions` come from eq. 3."""
         subject, target, union = regions.unbind(dim=1)
         # Eq. 15-17: subject + predicate = object, seen through the union. The regions carry the labels.
         translation = (self.object(target) - self.subject(subject)) * union
         relation = self.evolve(torch.cat([translation, subject, target, union], dim=-1))
 
         # Eq. 18: each node takes in its predicates, with both ends of an edge normalised by their degrees.
-        vectors, bias = self.predicates(new)
-        known = len(self.predicates.bias)
-        edges = graph.edges[..., :known].float()
+        edges = graph.edges
         edges = edges * (edges.sum(dim=2, keepdim=True) + 1).rsqrt() * (edges.sum(dim=1, keepdim=True) + 1).rsqrt()
         kinds = self.node_kinds[0] + self.node_kinds[1] * graph.known[..., None] / 4
-        nodes = (4 * edges @ self.neighbour(vectors[:known]) + self.own(relation)[:, None] + kinds).relu()
+        nodes = 4 * edges @ self.neighbour(self.predicates()[0]) + kinds
+        nodes = (nodes.index_select(0, graph.rows) + self.own(relation)[:, None]).relu()
 
         # Eq. 19: one gate lets a node's state in, and two more let its edges speak for their own predicates.
         gates = (self.gate(nodes) + self.gate_from_pair(relation).view(-1, _NODES, 3)).sigmoid()
-        knowledge = self.gather((gates[..., :1] * nodes).mean(dim=1))
-        votes = gates[..., 1:].mT.flatten(1)[:, None] @ graph.lifts.to(gates.dtype) / _NODES
+        state = relation + self.gather((gates[..., :1] * nodes).mean(dim=1))
+        votes = gates[..., 1:].mT.flatten(1)[:, None] @ graph.lifts.index_select(0, graph.rows) / _NODES
+        return state + self.join(state), votes[:, 0]
 
-        # Eq. 20, with both output matrices tied to the predicates' text.
-        state = relation + knowledge
-        return (functional.linear(state + self.join(state), vectors, bias) + votes[:, 0]).float()
+    def logits(self, states: Tensor, votes: Tensor, new: Tensor | None = None) -> Tensor:
+        """Eq. 20, tied to the predicates' text: (Q, P) for the training predicates and then those that `new` embeds."""
+        return functional.linear(states, *self.predicates(new)) + votes

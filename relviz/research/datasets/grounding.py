@@ -6,12 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from relviz.analysis import Analysis
 from relviz.boxes import iou
 from relviz.perception.pairs import ranked_pairs
+from relviz.research.corpus import Example
 from relviz.research.datasets.caption_grammar import class_names
 from relviz.scene import Relation, Track
 
 _SAME_BOX = 0.5
+# Whoever drinks from a cup also holds it, and whoever uses a computer also watches it.
+_GENERAL_VERBS = ("holding", "using", "watching")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,19 @@ class DescribedPhoto:
                 if found:
                     break
         return tuple(relations)
+
+    def example(self, analysis: Analysis, source: str) -> Example:
+        """Its labels on the analysis's tracks. The source's other verbs are false of a subject with a given box.
+
+        But a photo's one label does not deny the verbs that go with many others, nor its own verb on a like object.
+        """
+        relations = self.ground(analysis.tracks)
+        if self.subject_box is None:
+            return Example(analysis, relations, source)
+        labels = {track.id: track.label for track in analysis.tracks}
+        ignored = {(r.subject, verb, id) for r in relations for id in labels for verb in _GENERAL_VERBS}
+        ignored |= {(r.subject, r.predicate, id) for r in relations for id in labels if labels[id] == labels[r.object]}
+        return Example(analysis, relations, source, frozenset(r.subject for r in relations), frozenset(ignored))
 
     def _is_actor(self, track: Track) -> bool:
         return self.subject_box is None or bool(iou(track.boxes[0], np.array(self.subject_box)) >= _SAME_BOX)

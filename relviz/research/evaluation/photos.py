@@ -22,6 +22,8 @@ from relviz.research.evaluation.triplets import Ranking, Task, Triplet, annotate
 from relviz.scene import SceneGraph
 
 KEPT_SHARES = {"10%": 0.1, "20%": 0.2, "33%": 1 / 3, "50%": 0.5, "75%": 0.75}
+# How many of the best proposals are scored, where the pairs are not given.
+_PROPOSED_PAIRS = 90
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ def proposal_curve(scenes: Sequence[SceneGraph], model: PhotoModel, embedder: Te
     """Among each photo's true boxes, the best share of the ordered pairs is kept, rounded to a whole number."""
     places = []
     for scene in scenes:
-        scores, count = model.propose(Analysis(scene.media, scene.objects), embedder), len(scene.objects)
+        scores, count = model.propose(Analysis(scene.media, scene.objects), embedder)[0], len(scene.objects)
         places += [((scores >= scores[s, o]).sum(), count * (count - 1)) for s, o in annotated_pairs(scene) if s != o]
     ranks, totals = np.array(places).reshape(-1, 2).T
     return {name: 100 * float(np.mean(ranks <= np.round(share * totals))) for name, share in KEPT_SHARES.items()}
@@ -129,10 +131,12 @@ def _rank(
     graph: KnowledgeGraph | None,
     given: Sequence[tuple[int, int]] | None,
 ) -> Ranking:
-    traces = model.traces(analysis, [parse(predicate) for predicate in predicates], embedder, graph, given)
-    places = {track.id: place for place, track in enumerate(analysis.tracks)}
-    sure = {track.id: track.score for track in analysis.tracks}
-    scores = np.reshape(
-        [t.values["p_annotated"][0] * sure[t.subject] * sure[t.object] for t in traces], (-1, len(predicates))
-    )
-    return Ranking(analysis.tracks, [(places[t.subject], places[t.object]) for t in traces], predicates, scores)
+    related, sure = model.propose(analysis, embedder)[0], np.array([track.score for track in analysis.tracks])
+    if given is None:
+        either = np.triu(np.maximum(related, related.T), 1)
+        best = np.transpose(np.unravel_index(np.argsort(-either, axis=None, kind="stable"), either.shape))
+        pairs = [way for s, o in best.tolist() if s < o for way in ((s, o), (o, s))][:_PROPOSED_PAIRS]
+    else:
+        pairs, related = list(given), np.outer(sure, sure)
+    scores = model.p_annotated(analysis, pairs, [parse(predicate) for predicate in predicates], embedder, graph)
+    return Ranking(analysis.tracks, pairs, predicates, scores * np.reshape([related[pair] for pair in pairs], (-1, 1)))

@@ -15,10 +15,24 @@ from relviz.io.files import replacing
 from relviz.language.phrases import parse
 from relviz.models.dcran.model import Dcran
 from relviz.research.evaluation.vidvrd import MAX_PREDICTIONS, Instance, instances, measure
-from relviz.scene import SceneGraph, Track
+from relviz.scene import Array, SceneGraph, Track
 from relviz.scoring.relations import as_typed, relations
+from relviz.scoring.spans import Spans, runs_of
 
 Predictions = dict[str, list[Instance]]
+
+# The share of its peak above which a span lasts, and the power of its share of the whole by which it is ranked.
+_KEEP, _SHARE = 0.3, 0.25
+
+
+def whole_spans(windows: Array, curves: Array) -> Spans:
+    """Spans as the benchmark has them: long ones, where a hit must overlap half of the true span.
+
+    A span lasts while it stays near its predicate's peak, and a fragment of a wavering relation is ranked lower.
+    """
+    columns, firsts, lasts, means = runs_of(curves >= _KEEP * curves.max(axis=0), curves)
+    shares = means * (lasts + 1 - firsts) / curves.sum(axis=0, dtype=float)[columns].clip(1e-30)
+    return Spans(columns, firsts, lasts, windows[firsts, 0], windows[lasts, 1], means * shares**_SHARE, curves)
 
 
 def true_tracks(scene: SceneGraph) -> Analysis:
@@ -42,8 +56,10 @@ def predict(
             replace(trace, values={"score": trace.values["p_annotated"] * trust[trace.subject] * trust[trace.object]})
             for trace in as_typed(model.traces(analysis, phrases, embedder), phrases)
         ]
-        found = relations(analysis, traces, phrases, model.config.vocabulary, MAX_PREDICTIONS)
-        predictions[scene.media.name] = instances(SceneGraph(scene.media, analysis.tracks, tuple(found)))
+        found = relations(analysis, traces, phrases, model.config.vocabulary, MAX_PREDICTIONS, find=whole_spans)
+        predictions[scene.media.name] = instances(
+            SceneGraph(scene.media, analysis.tracks, tuple(found[:MAX_PREDICTIONS]))
+        )
     return predictions
 
 

@@ -8,23 +8,27 @@ from pathlib import Path
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm import tqdm
 
 from relviz.errors import RelvizError
 from relviz.io.files import replacing
-from relviz.models.base import RelationModel
 from relviz.research.training.recipe import Schedule
 
 _WARM_UP = 0.05
 
 
 def fit(
-    model: RelationModel, size: int, loss: Callable[[Tensor], Tensor], schedule: Schedule, state: Path | None = None
+    model: nn.Module,
+    size: int,
+    loss: Callable[[Tensor], Tensor],
+    schedule: Schedule,
+    state: Path | None = None,
+    settings: str = "",
 ) -> None:
     """Train `model` in place on `size` samples, where `loss` takes a batch of their indices.
 
-    Progress is saved in the file `state` after each epoch. A run that finds it there goes on from it, to the same
+    Progress is saved in the file `state` after each epoch. A run with the same `settings` goes on from it, to the same
     weights as a run that was never stopped, provided that `loss` draws only on torch's global generator.
     """
     if not size:
@@ -38,7 +42,7 @@ def fit(
     means = [weight.detach().clone() for weight in weights]
     batches = math.ceil(size / schedule.batch_size)
     steps = schedule.epochs * batches
-    run = hashlib.sha256(f"{model.config!r} {schedule!r} {size}".encode()).hexdigest()
+    run = hashlib.sha256(f"{settings} {schedule!r} {size}".encode()).hexdigest()
     done = _restore(state, run, model, optimiser, means) if state and state.exists() else 0
 
     model.train()
@@ -71,7 +75,7 @@ def _rate(schedule: Schedule, epoch: int, progress: float) -> float:
 
 
 def _store(
-    path: Path, run: str, epochs: int, model: RelationModel, optimiser: torch.optim.Optimizer, means: list[Tensor]
+    path: Path, run: str, epochs: int, model: nn.Module, optimiser: torch.optim.Optimizer, means: list[Tensor]
 ) -> None:
     tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
     tensors |= {f"mean/{index}": mean for index, mean in enumerate(means)}
@@ -82,7 +86,7 @@ def _store(
         save_file(on_cpu, scratch, {"run": run, "epochs": str(epochs)})
 
 
-def _restore(path: Path, run: str, model: RelationModel, optimiser: torch.optim.Optimizer, means: list[Tensor]) -> int:
+def _restore(path: Path, run: str, model: nn.Module, optimiser: torch.optim.Optimizer, means: list[Tensor]) -> int:
     """Load a saved state, and return the number of epochs that it had done."""
     with safe_open(path, "pt") as saved:
         about = saved.metadata()

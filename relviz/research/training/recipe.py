@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from relviz.errors import RelvizError, first_problem
 from relviz.io.tables import read_text
@@ -18,14 +18,28 @@ class DataSource(_Section):
     """A data set, of which the training split is read. Paths are relative to the data folder.
 
     With `splits`, only base predicates between base objects are kept. `limit` takes an even sample of that many items.
-    In photos that are labelled in words, `negatives` other pairs are cropped beside the true ones.
+    `boxes` says whose boxes a V-COCO photo has, and `weight` scales the loss on the source's verdicts.
     """
 
-    format: Literal["vidvrd", "vidor", "vrd", "vg", "actions", "captions", "relviz"]
+    format: Literal[
+        "vidvrd",
+        "vidor",
+        "vrd",
+        "vg",
+        "vcoco",
+        "vsr",
+        "crop_embeddings",
+        "actions",
+        "captions",
+        "interactions",
+        "motions",
+        "relviz",
+    ]
     path: str
     splits: str | None = None
     pixels: bool = True
-    negatives: NonNegativeInt = 1
+    boxes: Literal["true", "detected"] = "true"
+    weight: PositiveFloat = 1.0
     limit: PositiveInt | None = None
 
 
@@ -45,12 +59,18 @@ class Schedule(_Section):
 
 
 class Recipe(_Section):
-    """`model` holds fields of the kind's model config. `terms` goes on the model card."""
+    """`model` holds fields of the kind's model config. `terms` goes on the model card.
 
-    kind: Literal["video", "photo", "evidence"]
+    A predicate needs `fewest` labels to be trained on. `networks` are the configs of the photo and the video model
+    whose predictions a calibration is fitted on.
+    """
+
+    kind: Literal["video", "photo", "calibration"]
     sources: tuple[DataSource, ...] = Field(min_length=1)
     backbone: str = "ViT-B/32"
     terms: str = "Those of the training data."
+    networks: tuple[Path, ...] = ()
+    fewest: PositiveInt = 1
     schedule: Schedule = Schedule()
     model: dict[str, Any] = {}
 
@@ -60,7 +80,8 @@ class Recipe(_Section):
 
 def read_recipe(path: Path) -> Recipe:
     try:
-        return Recipe.model_validate(tomllib.loads(read_text(path)))
+        recipe = Recipe.model_validate(tomllib.loads(read_text(path)))
+        return recipe.model_copy(update={"networks": tuple(path.parent / other for other in recipe.networks)})
     except tomllib.TOMLDecodeError as error:
         raise RelvizError(f"{path.name} is not valid TOML ({error}).") from error
     except ValidationError as error:

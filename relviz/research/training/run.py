@@ -1,7 +1,6 @@
 """A whole training run: from a recipe and data to a checkpoint with its model card."""
 
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -10,16 +9,11 @@ from relviz.backbones.text_embedder import TextEmbedder
 from relviz.errors import RelvizError, first_problem
 from relviz.models import checkpoint
 from relviz.models.base import RelationModel
-from relviz.research.training import evidence, photo, video
-from relviz.research.training.corpus import Example
+from relviz.research.corpus import Example
+from relviz.research.training import calibration, photo, video
 from relviz.research.training.recipe import Recipe
 from relviz.research.training.sources import Reader
 
-_TRAINERS: dict[str, Callable[..., RelationModel]] = {
-    "video": video.train,
-    "photo": photo.train,
-    "evidence": evidence.train,
-}
 _STATE = "training-state.safetensors"
 
 
@@ -27,11 +21,15 @@ def train(recipe: Recipe, data: Path, out: Path, device: str | None = None, ray:
     """Write a checkpoint to `out`. A run that was stopped goes on from its last whole epoch."""
     embedder = TextEmbedder.load(recipe.backbone, device)
     reader = Reader(data, embedder.clip, ray)
-    examples = [example for source in recipe.sources for example in reader.examples(source)]
-    if not examples:
-        raise RelvizError("The training data holds no labelled pair of objects.")
+    examples = reader.all_examples(recipe)
     try:
-        model = _TRAINERS[recipe.kind](recipe, examples, embedder, out / _STATE)
+        match recipe.kind:
+            case "video":
+                model: RelationModel = video.train(recipe, examples, embedder, out / _STATE)
+            case "photo":
+                model = photo.train(recipe, examples, embedder, out / _STATE)
+            case "calibration":
+                model = calibration.train(recipe, reader, embedder)
     except ValidationError as error:
         raise RelvizError(f"The config's [model] section is wrong ({first_problem(error)}).") from error
     checkpoint.save(model, out)

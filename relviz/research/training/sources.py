@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 from tqdm import tqdm
@@ -13,26 +14,35 @@ from relviz.analysis import Analysis
 from relviz.backbones.clip import Clip
 from relviz.backbones.detector import ObjectDetector
 from relviz.backbones.runtime import choose_device
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.cluster import map_with_model
 from relviz.errors import RelvizError
 from relviz.io.files import cache_folder
 from relviz.io.media import media_files
+from relviz.models import checkpoint
+from relviz.models.photo.model import PhotoModel
+from relviz.perception.pairs import most_prominent
 from relviz.perception.perceiver import Perceiver
+from relviz.perception.photos import Propose
+from relviz.research.corpus import Example
 from relviz.research.datasets import vidvrd
 from relviz.research.datasets.actions import read_actions
 from relviz.research.datasets.caption_grammar import class_names
 from relviz.research.datasets.captions import read_captions
-from relviz.research.datasets.grounding import DescribedPhoto, nearest_pairs
+from relviz.research.datasets.clips import LabelledClip, read_clips
+from relviz.research.datasets.coco_scenes import CocoScene, matches, read_vcoco, read_vsr
+from relviz.research.datasets.crop_embeddings import read_crop_embeddings, recentred
+from relviz.research.datasets.grounding import DescribedPhoto
 from relviz.research.datasets.visual_genome import read_visual_genome
 from relviz.research.datasets.vrd import read_vrd
-from relviz.research.training.corpus import Example
 from relviz.research.training.features import cached
 from relviz.research.training.footage import with_pixels
-from relviz.research.training.recipe import DataSource
-from relviz.scene import SceneGraph
+from relviz.research.training.recipe import DataSource, Recipe
+from relviz.scene import SceneGraph, Track
 
-# A photo that is labelled in words, or a true scene graph with its media if that is at hand.
-Item = DescribedPhoto | tuple[SceneGraph, Path | None]
+# A photo or a clip that is labelled in words, a COCO scene, a true scene graph with its media if that is at hand, or
+# an example that needs nothing more.
+Item = DescribedPhoto | LabelledClip | CocoScene | tuple[SceneGraph, Path | None] | Example
 _Item = TypeVar("_Item")
 
 
@@ -44,42 +54,92 @@ class Reader:
 
     def __init__(self, data: Path, clip: Clip, ray: str | None = None) -> None:
         self.data, self.clip, self.ray = data.resolve(), clip, ray
+        self._remembered = cache(self.examples)
 
     @cached_property
     def perceiver(self) -> Perceiver:
         return Perceiver(ObjectDetector(None, self.clip.device), self.clip)
 
+    def all_examples(self, recipe: Recipe) -> list[Example]:
+        examples = recentred([example for source in recipe.sources for example in self._remembered(source)])
+        if not examples:
+            raise RelvizError("The training data holds no labelled pair of objects.")
+        return examples
+
     def examples(self, source: DataSource, split: str = "train") -> list[Example]:
-        items = sample(self._items(source, split), source.limit)
+        items = self._items(source, split)
+        items = items if source.format in ("vcoco", "vsr") else sample(items, source.limit)
         if self.ray:
-            costly = [item for item in items if isinstance(item, DescribedPhoto) or item[1]]
             load = partial(_worker, self.data, self.clip.name, cache_folder().resolve())
+            costly = [item for item in items if _media(item)]
             done = map_with_model(load, partial(_extract, source), costly, self.ray)
             list(tqdm(done, "Extracting features", len(costly), disable=None))
-        examples = (
-            self.example(source, item) for item in tqdm(items, f"Reading {source.format}", disable=None, delay=1)
-        )
-        return [example for example in examples if example.relations]
+        reading = tqdm(items, f"Reading {source.format}", disable=None, delay=1)
+        examples = (example for item in reading for example in self.read(source, item))
+        return [
+            replace(
+                example,
+                weight=source.weight,
+                analysis=example.analysis if source.pixels else example.analysis.blanked(),
+            )
+            for example in examples
+            if example.relations or example.false
+        ]
 
-    def example(self, source: DataSource, item: Item) -> Example:
-        if isinstance(item, DescribedPhoto):
-            return self._described(item, source)
-        scene, media = item
-        if media is None:
-            return Example.without_pixels(scene, source.format)
-        return Example(
-            with_pixels(scene, media, self.perceiver, source.format != "relviz"), scene.relations, source.format
-        )
+    def read(self, source: DataSource, item: Item) -> list[Example]:
+        match item:
+            case Example():
+                return [item]
+            case DescribedPhoto():
+                return [item.example(self._analysis(item.path), source.format)]
+            case LabelledClip():
+                return item.examples(self._analysis(item.path), source.format)
+            case CocoScene(example, Path() as photo) if source.boxes == "detected":
+                analysis = self._analysis(photo)
+                return [example.on_tracks(analysis, matches(example.analysis.tracks, analysis.tracks))]
+            case CocoScene(example, Path() as photo) if source.pixels:
+                return [example.on_tracks(self._analysis(photo, example.analysis.tracks))]
+            case CocoScene(example):
+                return [
+                    example.on_tracks(replace(example.analysis, tracks=tuple(most_prominent(example.analysis.tracks))))
+                ]
+            case (scene, Path() as media):
+                analysis = with_pixels(scene, media, self.perceiver, source.format != "relviz")
+                return [Example(analysis, scene.relations, source.format)]
+        return [Example.without_pixels(item[0], source.format)]
+
+    @cached_property
+    def _propose(self) -> Propose:
+        """The default photo model chooses the crops, as it does for users, so that a crop gives no label away."""
+        model = cast(PhotoModel, checkpoint.load("photo"))
+        return partial(model.pairs_to_crop, embedder=TextEmbedder(self.clip.fast))
+
+    def _analysis(self, path: Path, tracks: Sequence[Track] | None = None) -> Analysis:
+        def analyze() -> Analysis:
+            found = self.perceiver.analyze(path, tracks=tracks, propose=self._propose, embed_objects=True)
+            return replace(found, thumbnails={})
+
+        return cached(path, f"{self.clip.name} {tracks and [(t.label, t.boxes.tolist()) for t in tracks]}", analyze)
 
     def _items(self, source: DataSource, split: str) -> Sequence[Item]:
         path = self.data / source.path
         if not path.exists():
             raise RelvizError(f"The {source.format} data is not at {path}.")
-        if source.format == "actions":
-            classes = self.perceiver.detector.classes
-            return [photo for photo in read_actions(path, split) if not unknown_objects(photo, classes)]
-        if source.format == "captions":
-            return read_captions(path, split, self.perceiver.detector.classes)
+        match source.format:
+            case "actions":
+                classes = self.perceiver.detector.classes
+                return [photo for photo in read_actions(path, split) if not unknown_objects(photo, classes)]
+            case "captions":
+                return read_captions(path, split, self.perceiver.detector.classes)
+            case "interactions" | "motions":
+                return read_clips(path, split)
+            case "crop_embeddings":
+                return read_crop_embeddings(path)
+            case "vcoco" | "vsr":
+                coco = (read_vcoco if source.format == "vcoco" else read_vsr)(path, split)
+                # A limit thins only the scenes without a photo, which are by far the most.
+                bare = [scene for scene in coco if not scene.photo and source.boxes == "true"]
+                return [*(scene for scene in coco if scene.photo), *sample(bare, source.limit)]
         scenes = _scenes(source, path, split)
         if source.splits:
             scenes = list(map(vidvrd.read_splits(self.data / source.splits).base_only, scenes))
@@ -87,17 +147,12 @@ class Reader:
         files = {name: file for file in found for name in (file.name, file.stem)}
         return [(scene, files.get(scene.media.name)) for scene in scenes if scene.relations]
 
-    def _described(self, photo: DescribedPhoto, source: DataSource) -> Example:
-        """Only the described pairs are cropped, and the likeliest other pair, which serves as a negative."""
 
-        def propose(analysis: Analysis) -> list[tuple[int, int]]:
-            true = [(relation.subject, relation.object) for relation in photo.ground(analysis.tracks)]
-            others = [pair for pair in nearest_pairs(analysis.tracks) if pair not in true and pair[::-1] not in true]
-            return true + others[: bool(true) and source.negatives]
-
-        settings = f"{self.clip.name} {photo.triplets} {photo.subject_box} {source.negatives}"
-        analysis = cached(photo.path, settings, lambda: self.perceiver.analyze(photo.path, propose=propose))
-        return Example(analysis if source.pixels else analysis.blanked(), photo.ground(analysis.tracks), source.format)
+def _media(item: Item) -> Path | None:
+    match item:
+        case DescribedPhoto(path) | LabelledClip(path) | CocoScene(_, path) | (_, path):
+            return path
+    return None
 
 
 def unknown_objects(photo: DescribedPhoto, classes: Sequence[str]) -> list[str]:
@@ -127,5 +182,5 @@ def _worker(data: Path, backbone: str, cache: Path) -> Reader:
     return Reader(data, Clip(backbone, choose_device()))
 
 
-def _extract(source: DataSource, reader: Callable[[], Reader], item: Item) -> str:
-    return reader().example(source, item).analysis.media.name
+def _extract(source: DataSource, reader: Callable[[], Reader], item: Item) -> int:
+    return len(reader().read(source, item))

@@ -4,64 +4,68 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
+from torch import Tensor, nn
 
 from relviz.backbones.text_embedder import TextEmbedder
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.model import Dcran
 from relviz.models.dcran.network import Network
 from relviz.models.dcran.predicates import WordHead
-from relviz.models.dcran.windows import Windows
-from relviz.research.training.corpus import Example, active
+from relviz.models.windows import Windows
+from relviz.research.corpus import EXHAUSTIVE, Example, active, verified_among
 from relviz.research.training.loop import fit
 from relviz.research.training.recipe import Recipe
+from relviz.research.training.verdicts import Verdicts
 from relviz.research.training.video_losses import Objective
 from relviz.research.training.video_samples import Sample, samples
 
-# Photo sets have a long tail of predicates that are too rare to learn.
-_FEWEST_IN_PHOTOS = 15
+# Clips with false examples are few, and only they show actions over time, so an epoch has each so many times.
+_CLIP_REPEATS = 4
 
 
-def train(recipe: Recipe, examples: list[Example], embedder: TextEmbedder, state: Path | None = None) -> Dcran:
-    counts: Counter[str] = Counter()
-    for example in examples:
-        worth = _FEWEST_IN_PHOTOS if example.analysis.media.kind == "video" else 1
-        counts.update(active(relation)[1] for relation in example.relations for _ in range(worth))
-    fewest = min(_FEWEST_IN_PHOTOS, max(counts.values(), default=0) // _FEWEST_IN_PHOTOS)
-    vocabulary = sorted(text for text, count in counts.items() if count >= fewest)
+def train(recipe: Recipe, examples: Sequence[Example], embedder: TextEmbedder, state: Path | None = None) -> Dcran:
+    videos = [example for example in examples if example.analysis.media.kind == "video"]
+    in_videos = Counter(active(relation)[1] for example in videos for relation in example.relations)
+    counts = Counter(active(relation)[1] for example in examples for relation in example.relations)
+    # Photo sets have a long tail of predicates that are too rare to learn.
+    vocabulary = sorted(text for text, count in counts.items() if count >= recipe.fewest or in_videos[text])
     names = sorted({track.label for example in examples for track in example.analysis.tracks})
-    embeddings = embedder.embed(names)
     config = DcranConfig(
         **recipe.model,
         backbone=embedder.clip.name,
         embedding_width=embedder.clip.width,
         vocabulary=tuple(vocabulary),
+        verified=verified_among(vocabulary, examples, 1),
+        from_photos=tuple(text for text in vocabulary if not in_videos[text]),
         labels=tuple(names),
     )
-    data = samples(examples, vocabulary, dict(zip(names, embeddings, strict=True)), config.pixels)
-    # Videos are few beside photos, and only they show movement, so they make up about a third of each epoch.
-    clips = [sample for sample in data if sample.dense]
-    epoch = data + clips * max(0, (len(data) - len(clips)) // max(1, 3 * len(clips)) - 1)
+    verdicts = Verdicts(examples, vocabulary)
+    data = samples(examples, verdicts, embedder, config.pixels)
+    epoch = data + [sample for sample in data if sample.dense and sample.source in EXHAUSTIVE] * (_CLIP_REPEATS - 1)
 
     torch.manual_seed(recipe.schedule.seed)
     model = Dcran(config).to(embedder.clip.device)
+    crops = [found.vectors for example in examples for found in example.analysis.union_embeddings.values()]
     for network in model.networks:
-        network.labels.keys.copy_(embeddings)
+        network.labels.keys.copy_(embedder.embed(names))
         if isinstance(network.head, WordHead):
             for lexicon, terms in zip(network.head.lexicons, network.head.names, strict=True):
                 lexicon.keys.copy_(embedder.embed(terms))
-    objectives = [Objective(network, epoch, embedder.embed(vocabulary)) for network in model.networks]
-    fit(
-        model,
-        len(epoch),
-        lambda batch: torch.stack([each(batch) for each in objectives]).mean(),
-        recipe.schedule,
-        state,
-    )
+        elif config.verified and crops:
+            network.centre.copy_(torch.from_numpy(np.concatenate(crops).mean(axis=0)))
+    objectives = [Objective(network, epoch, verdicts, embedder) for network in model.networks]
+    trained = nn.ModuleList([model, verdicts.to(embedder.clip.device)] if config.verified else [model])
+
+    def loss(batch: Tensor) -> Tensor:
+        return torch.stack([objective(batch) for objective in objectives]).mean()
+
+    fit(trained, len(epoch), loss, recipe.schedule, state, repr(config))
     for objective in objectives:
         if isinstance(head := objective.model.head, WordHead):
             _summarise(objective.model, head, data)
-    return model.cpu()
+    return model.cpu().requires_grad_(False)
 
 
 @torch.no_grad()

@@ -6,13 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from relviz.backbones.text_embedder import TextEmbedder
 from relviz.language.phrases import parse
 from relviz.language.spatial import MIRRORED
+from relviz.models.dcran.clip_head import ClipHead
 from relviz.models.dcran.mgsa import alignment_loss, softmax_loss
 from relviz.models.dcran.network import Network, Output
 from relviz.models.dcran.predicates import Terms, WordHead
 from relviz.models.dcran.verb_head import every_verb
-from relviz.models.dcran.windows import Windows
+from relviz.models.windows import Windows
+from relviz.research.training.verdicts import Verdicts
 from relviz.research.training.video_samples import Sample, varied
 
 # The weight of a missing label as a negative in photos, where most true relations go unlabelled.
@@ -24,13 +27,14 @@ _PASSED_OVER, _HAS_SPATIAL = 0.04, 0.95
 class Objective:
     """The loss of a batch of samples. A predicate is judged only on the sources that use it."""
 
-    def __init__(self, model: Network, samples: Sequence[Sample], texts: Tensor) -> None:
-        self.model, self.samples = model, samples
+    def __init__(self, model: Network, samples: Sequence[Sample], verdicts: Verdicts, embedder: TextEmbedder) -> None:
+        self.model, self.samples, self.verdicts = model, samples, verdicts
         self.device = device = model.object_temperature.device
-        self.texts = texts.to(device)
+        self.texts = embedder.embed(model.config.vocabulary).to(device)
         self.mean_weight = sum(s.weight * len(s.truth) for s in samples) / sum(len(s.truth) for s in samples)
         vocabulary = model.config.vocabulary
         phrases = [parse(text) for text in vocabulary]
+        self.queries = model.head.queries(phrases, embedder) if isinstance(model.head, ClipHead) else None
         self.used: dict[str, Tensor] = {}
         for sample in samples:
             self.used[sample.source] = self.used.get(sample.source, False) | sample.truth.any(dim=0)
@@ -57,17 +61,24 @@ class Objective:
         windows = windows.to(self.device)
         output, config = self.model(windows), self.model.config
 
-        if isinstance(head := self.model.head, WordHead):
-            terms = head.terms(output.pairs)
-            logits = terms.phrases
-            extra = _word_loss(head, terms, output.pairs.subjects, labelled, used, mirrored, dense)
+        head = self.model.head
+        if isinstance(head, ClipHead):
+            table = torch.cat([sample.verdicts for sample in batch]).to(self.device)
+            sources = torch.tensor([self.verdicts.sources.index(sample.source) for sample in batch])
+            log_p_true, logits = head(output.pairs, self.queries)
+            table = table[:, self.verdicts.mirrored].where(mirrored, table)
+            losses = self.verdicts.loss(log_p_true, table, sources.repeat_interleave(counts).to(self.device))
+            predicate = (weights * losses).mean() + self.verdicts.penalty()
         else:
-            logits, extra = head.logits(output.pairs, self.texts), torch.zeros_like(weights)
-        if config.multi_label:
+            if isinstance(head, WordHead):
+                terms = head.terms(output.pairs)
+                logits = terms.phrases
+                extra = _word_loss(head, terms, output.pairs.subjects, labelled, used, mirrored, dense)
+            else:
+                logits, extra = head.logits(output.pairs, self.texts), torch.zeros_like(weights)
             trust = torch.where(truth, 1.0, known * torch.where(dense, 1.0, _SPARSE))
-            predicate = (weights * (_binary(logits, truth.float(), trust) + extra)).mean()
-        else:
-            predicate = softmax_loss(logits, truth, known, dim=1)
+            multi_label = (weights * (_binary(logits, truth.float(), trust) + extra)).mean()
+            predicate = multi_label if config.multi_label else softmax_loss(logits, truth, known, dim=1)
         return (
             config.object_weight * self._object_loss(output, windows)
             + config.relation_weight * self._relation_loss(output, logits, truth, known)

@@ -6,61 +6,56 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from relviz.models.dcran.windows import LENGTH, SAMPLES, Moment, Windows, cut, moments
+from relviz.backbones.text_embedder import TextEmbedder
+from relviz.language.phrases import parse
 from relviz.models.geometry import mirror
-from relviz.research.training.corpus import Example, active
+from relviz.models.windows import LENGTH, SAMPLES, Moment, Windows, cut
+from relviz.research.corpus import EXHAUSTIVE, Example, active
+from relviz.research.training.verdicts import FALSE, TRUE, Verdicts
 from relviz.scene import Relation
 
 _CROWD = 3
 # How much of the weight of a video is independent of its number of pairs.
 _BALANCE = 0.5
 _ZOOM, _JITTER, _PAN = 0.08, 0.03, 0.1
+# The chance in each step that a tracklet's or a union's CLIP features are hidden.
+_HIDDEN_OBJECTS, _HIDDEN_UNIONS = 0.5, 0.25
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One window. `truth` is (pairs, vocabulary); `dense` says that every pair in it was labelled."""
+    """One window, with a `Verdicts` table for its pairs. `dense` says that it is a video's."""
 
     windows: Windows
-    truth: Tensor
+    verdicts: Tensor
     weight: float
     source: str
     dense: bool
 
+    @property
+    def truth(self) -> Tensor:
+        """(pairs, vocabulary): what was labelled as true."""
+        return self.verdicts[:, :-1] == TRUE
 
-def samples(
-    examples: Sequence[Example], vocabulary: Sequence[str], labels: dict[str, Tensor], pixels: bool
-) -> list[Sample]:
+
+def samples(examples: Sequence[Example], verdicts: Verdicts, embedder: TextEmbedder, pixels: bool) -> list[Sample]:
     """A video's labelled windows, and a photo's labelled pairs in small groups, as motionless clips."""
-    columns = {text: column for column, text in enumerate(vocabulary)}
+    needs_motion = torch.tensor([*(parse(text).needs_motion for text in verdicts.columns), False])
     made = []
     for example in examples:
         dense = example.analysis.media.kind == "video"
-        known = [relation for relation in example.relations if active(relation)[1] in columns]
-        found = list(_labelled_moments(example, known) if dense else _groups(example, known))
-        weight = sum(len(moment.pairs()) for moment, _ in found) ** -_BALANCE if found else 0.0
+        known = [relation for relation in example.relations if active(relation)[1] in verdicts.columns]
+        found = list(replace(example, relations=tuple(known)).labelled_moments() if dense else _groups(example, known))
+        weight = example.weight * sum(len(moment.pairs()) for moment, _ in found) ** -_BALANCE if found else 0.0
         for moment, relations in found:
-            rows = {pair: row for row, pair in enumerate(moment.pairs())}
-            truth = torch.zeros(len(rows), len(columns), dtype=torch.bool)
-            for subject, text, object_ in map(active, relations):
-                if (subject, object_) in rows:
-                    truth[rows[subject, object_], columns[text]] = True
-            made.append(Sample(cut(example.analysis, [moment], labels, pixels), truth, weight, example.source, dense))
+            table = verdicts.table(example, moment.pairs(), relations)
+            if not dense and example.source in EXHAUSTIVE:
+                table[:, needs_motion] = FALSE
+            made.append(Sample(cut(example.analysis, [moment], embedder, pixels), table, weight, example.source, dense))
     return made
 
 
-def _labelled_moments(example: Example, relations: list[Relation]) -> Iterator[tuple[Moment, list[Relation]]]:
-    for moment in moments(example.analysis):
-        holding = [
-            r
-            for r in relations
-            if min(r.end, moment.end) - max(r.start, moment.start) >= min(0.7 * LENGTH, r.end - r.start)
-        ]
-        if holding:
-            yield moment, holding
-
-
-def _groups(example: Example, relations: list[Relation]) -> Iterator[tuple[Moment, list[Relation]]]:
+def _groups(example: Example, relations: list[Relation]) -> Iterator[tuple[Moment, Sequence[Relation]]]:
     """Groups of a few objects that between them hold every labelled pair: all pairs of a photo would be too many."""
     tracks = {track.id: track for track in example.analysis.tracks}
     left = dict.fromkeys(frozenset((r.subject, r.object)) for r in relations if r.subject != r.object)
@@ -83,14 +78,12 @@ def varied(windows: Windows) -> tuple[Windows, Tensor]:
     pan = _PAN * torch.randn(count, 1, 2) * torch.tensor([1, 0.4]) * (torch.rand(count, 1, 1) < 0.3)
     boxes = zoom * (boxes + _JITTER * noise * (boxes[..., 2:] - boxes[..., :2]).tile(2))
     boxes = boxes + pan.tile(2)[window] * torch.linspace(-0.5, 0.5, SAMPLES)[:, None]
-    object_embeddings, union_embeddings = (
-        features * (torch.rand(len(features), 1) < 0.5)
-        for features in (windows.object_embeddings, windows.union_embeddings)
-    )
+    with_pixels = torch.rand(len(windows.union_embeddings), 1) > _HIDDEN_UNIONS
     return replace(
         windows,
         boxes=boxes,
         frame=windows.frame * zoom[:, 0],
-        object_embeddings=object_embeddings,
-        union_embeddings=union_embeddings,
+        object_embeddings=windows.object_embeddings * (torch.rand(len(boxes), 1) > _HIDDEN_OBJECTS),
+        union_embeddings=windows.union_embeddings * with_pixels,
+        union_changes=windows.union_changes * with_pixels[..., None],
     ), mirrored

@@ -9,7 +9,7 @@ from relviz.analysis import Features
 from relviz.backbones.clip import FAST_BACKBONE
 from relviz.language.phrases import parse
 from relviz.models import checkpoint
-from relviz.research.training.corpus import Example
+from relviz.research.corpus import Example
 from relviz.research.training.photo import train
 from relviz.research.training.photo_samples import vocabulary_of, without_examples
 from relviz.research.training.recipe import DataSource, Recipe, Schedule

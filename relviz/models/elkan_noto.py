@@ -1,7 +1,8 @@
-"""From how likely people are to name a predicate to how likely it is to hold.
+"""From the probability that a predicate is annotated to the probability that it is true, with no false examples.
 
 Annotators name one relation of the many that hold, so "left of" is seldom named even where it is plainly true. As in
 Elkan and Noto (KDD 2008), the mean probability on a predicate's own training pairs says what "true" looks like for it.
+Only checkpoints that were trained without false examples need this; the default ones learn `p_true` directly.
 """
 
 import torch
@@ -12,6 +13,6 @@ _SHARPNESS = 1.5
 _EVEN = 0.3
 
 
-def holds(ratio: Tensor) -> Tensor:
-    """The probability of a relation that is `ratio` times as likely to be named as a typical true one."""
+def p_true(ratio: Tensor) -> Tensor:
+    """The probability of a relation that is `ratio` times as likely to be annotated as a typical true one."""
     return torch.sigmoid(_SHARPNESS * (ratio / _EVEN).log())
