@@ -17,9 +17,11 @@ from relviz.io.media import Photo, Video, make_preview, media_files, open_media
 from relviz.limits import MAX_STUDY_CLIPS
 from relviz.study.design import Clip, Design, Plan, check_enough, deal
 from relviz.study.items import Item, clip_items, in_one_voice
-from relviz.study.library import Library, Study
+from relviz.study.library import Library
 from relviz.study.store import MEDIA, Store
+from relviz.study.study import Study
 from relviz.study.systems import Systems
+from relviz.study.wording import counted
 
 if TYPE_CHECKING:
     from relviz.analysis import Progress
@@ -44,7 +46,7 @@ def create_study(
         systems = Systems(sources, list(paths), plan, get_detector)
         lacking = {clip: names for clip in paths if (names := systems.lacking(clip))}
         notes = [
-            f"Left out, as {system} has no predictions for them: {_some(missed)}."
+            f"Left out, as {system} has no predictions for {'them' if missed[1:] else 'it'}: {_some(missed)}."
             for system in systems.names
             if (missed := [clip for clip, names in lacking.items() if system in names])
         ]
@@ -83,7 +85,7 @@ def create_study(
         notes += [f"{_some(sorted(named))}: {remark}" for remark, named in sorted(remarks.items())]
         items = in_one_voice(items, [*plan.novel, *plan.predicates])
         if plan.clips and len(clips) < plan.clips:
-            notes.append(f"Only {len(clips)} of the {plan.clips} clips that were asked for could be used.")
+            notes.append(f"Only {counted(len(clips), 'clip')} could be used, of the {plan.clips} that were asked for.")
         settings = {
             **asdict(plan),
             "raters_per_item": plan.panel,

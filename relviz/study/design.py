@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import random
+import re
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from relviz import limits
 from relviz.errors import RelvizError
 from relviz.language.lists import split_list
 from relviz.study.items import Item
+from relviz.study.wording import counted
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         check_count("The number of triplets for each clip", self.top, limits.MAX_STUDY_TOP)
-        check_count("The number of raters", len(self.raters), limits.MAX_STUDY_RATERS)
+        check_raters(self.raters)
         check_count("The number of raters for each item", self.raters_per_item, len(self.raters))
         check_count("The number of clips", self.clips, limits.MAX_STUDY_CLIPS)
 
@@ -59,6 +62,14 @@ class Rater(NamedTuple):
     order: list[str]
 
 
+class Coverage(NamedTuple):
+    """A clip's `items` by id, how many `raters` they went to, and how many `answers` they have in all."""
+
+    items: list[str]
+    raters: int
+    answers: int
+
+
 @dataclass(frozen=True)
 class Design:
     settings: Mapping[str, Any]
@@ -72,21 +83,55 @@ def check_count(what: str, count: int | None, most: int) -> None:
         raise RelvizError(f"{what} must be from 1 to {most}, not {count}.")
 
 
+def name_key(name: str) -> str:
+    """What two spellings of one name have in common: all but their capitals and their Unicode form."""
+    return normalize("NFKC", name).casefold()
+
+
+def check_raters(names: Sequence[str]) -> None:
+    """Refuse too many raters, and two with one name."""
+    check_count("The number of raters", len(names), limits.MAX_STUDY_RATERS)
+    seen: dict[str, str] = {}
+    for name in names:
+        key = name_key(name)
+        if key in seen:
+            raise RelvizError(f"Two raters would be named “{seen[key]}” and “{name}”: give each a name of their own.")
+        seen[key] = name
+
+
+def split_names(text: str) -> list[str]:
+    """The names in a typed list. A repeat is kept, since it may be a second person."""
+    return [name for piece in re.split(r"[,;\t\r\n，；、]", text) for name in split_list(piece)]
+
+
 def rater_names(text: str) -> list[str]:
     """Names from what the owner typed: a number, or a list of names."""
     text = text.strip()
-    if not (text.isdecimal() and len(text) < 10):
-        return split_list(text)
-    check_count("The number of raters", int(text), limits.MAX_STUDY_RATERS)
-    return [f"rater {number + 1}" for number in range(int(text))]
+    if text.isdecimal() and len(text) < 10:
+        check_count("The number of raters", int(text), limits.MAX_STUDY_RATERS)
+        return [f"rater {number + 1}" for number in range(int(text))]
+    check_raters(names := split_names(text))
+    return names
+
+
+def describe_raters(names: Sequence[str]) -> str:
+    """A line by which the owner can see that the names were read as meant."""
+    listed = ", ".join(f"“{name}”" for name in names)
+    may_be_several = len(names) == 1 and sum(word.isalpha() for word in names[0].split()) > 1
+    hint = " If these are several people, put commas between them." if may_be_several else ""
+    return f"{counted(len(names), 'rater')}: {listed}.{hint}"
 
 
 def check_enough(clips: int, plan: Plan) -> None:
     if clips * plan.panel < len(plan.raters):
         raise RelvizError(
-            f"With {clips} clips and {plan.panel} raters for each item, some of the {len(plan.raters)} raters "
-            "would have nothing to rate: add clips, or have more raters for each item."
+            f"With {counted(clips, 'clip')} and {counted(plan.panel, 'rater')} for each item, not all of the "
+            f"{len(plan.raters)} raters would have something to rate: add clips, or have more raters for each item."
         )
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(18)
 
 
 def deal(items: Sequence[Item], plan: Plan) -> tuple[dict[str, Item], list[Rater]]:
@@ -101,10 +146,25 @@ def deal(items: Sequence[Item], plan: Plan) -> tuple[dict[str, Item], list[Rater
     for key, item in numbered.items():
         by_clip.setdefault(item.clip, []).append(key)
     check_enough(len(by_clip), plan)
-    raters = [Rater(name, secrets.token_urlsafe(18), []) for name in plan.raters]
+    raters = [Rater(name, new_token(), []) for name in plan.raters]
     for keys in sorted(by_clip.values(), key=len, reverse=True):
         for rater in sorted(raters, key=lambda rater: (len(rater.order), chance.random()))[: plan.panel]:
             rater.order.extend(keys)
     for rater in raters:
         chance.shuffle(rater.order)
     return numbered, raters
+
+
+def deal_to_new_rater(clips: Sequence[Coverage], raters: int, seed: int) -> list[str]:
+    """An order for someone who joins `raters` others: whole clips, and as many items as the others have on average.
+
+    The clips with the fewest raters come first, and of those the least answered, such as a dropout's.
+    """
+    chance = random.Random(f"{seed} {raters}")
+    share = sum(len(clip.items) * clip.raters for clip in clips) / raters
+    order: list[str] = []
+    for clip in sorted(clips, key=lambda clip: (clip.raters, clip.answers / len(clip.items), chance.random())):
+        if len(order) < share:
+            order += clip.items
+    chance.shuffle(order)
+    return order

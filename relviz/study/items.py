@@ -11,7 +11,7 @@ import numpy as np
 
 from relviz.boxes import iou
 from relviz.language.phrases import Phrase, parse
-from relviz.scene import Array, Relation, SceneGraph
+from relviz.scene import Array, Relation, SceneGraph, Track
 
 # Two predictions in the same words are one item if their spans, and both objects' boxes, overlap this much (IoU).
 # The boxes' figure is the benchmarks'. The spans' is stricter, since a rater sees only one of the two.
@@ -21,6 +21,8 @@ SAME_BOXES = 0.5
 _MARKS_PER_SECOND = 10
 _MAX_MARKS = 3000
 _SHORTEST_SPAN = 0.1
+# A span may outlast its tracks by a sampling step, as at a clip's end. Their first and last boxes stay this long.
+_HOLD_SECONDS = 1.0
 
 
 def _tidy(text: str) -> str:
@@ -72,7 +74,7 @@ class _Prediction:
         """Both objects' boxes (2, T, 4) as fractions of the picture, held at the ends of the span."""
         relation, media = self.relation, self.scene.media
         times = times.clip(relation.start, relation.end)
-        boxes = np.stack([self.scene.tracks[key].boxes_at(times) for key in (relation.subject, relation.object)])
+        boxes = np.stack([_held_boxes(self.scene.tracks[key], times) for key in (relation.subject, relation.object)])
         return (boxes / np.tile([media.width, media.height], 2)).clip(0, 1)
 
     def likeness(self, other: _Prediction) -> float:
@@ -149,6 +151,11 @@ def _item(clip: str, shown: _Prediction, votes: tuple[Vote, ...], novel_keys: Co
     boxes = shown.boxes(_steps(start, end)).round(3).tolist()
     marks = [[None if np.isnan(box[0]) else box for box in track] for track in boxes]
     return Item(clip, shown.words, start, end, predicate_key(shown.relation.predicate) in novel_keys, marks, votes)
+
+
+def _held_boxes(track: Track, times: Array) -> Array:
+    nearest = times.clip(track.times[0], track.times[-1])
+    return track.boxes_at(np.where(abs(nearest - times) <= _HOLD_SECONDS, nearest, times))
 
 
 def _steps(start: float, end: float) -> Array:

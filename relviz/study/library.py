@@ -8,46 +8,20 @@ import re
 import secrets
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from relviz.errors import RelvizError
-from relviz.study.storage import MARKER, Storage, is_study, lasting_storage
-from relviz.study.store import MEDIA, Answer, Store
+from relviz.study.storage import MARKER, is_study, lasting_storage, study_id
+from relviz.study.store import Store
+from relviz.study.study import Study
 
 _NAME = re.compile(r"\w[\w .-]{0,59}(?<![ .])")
 
 
 def studies_folder() -> Path:
     return Path(os.environ.get("RELVIZ_STUDIES") or "~/.local/share/relviz/studies").expanduser()
-
-
-@dataclass(frozen=True)
-class Study:
-    name: str
-    store: Store
-    storage: Storage | None
-
-    def answer(self, rater: int, position: int, ratings: dict[str, int], comment: str) -> None:
-        """Save an answer. When this returns it is in the database and in the lasting storage."""
-        # Later than the answer that it replaces, even if the clock has been set back.
-        saved_at = max(time.time_ns(), self.store.saved_at(rater).get((rater, position), 0) + 1)
-        answer = Answer(rater, position, ratings, comment, saved_at)
-        if self.storage:
-            self.storage.record(self.name, answer)
-        self.store.save([answer])
-
-    def catch_up(self) -> None:
-        """Take in answers that only the lasting storage has: all after a restart, and a former server's last."""
-        if self.storage:
-            self.storage.catch_up(self.name, self.store)
-
-    def media(self, file: str) -> Path:
-        local = self.store.folder / MEDIA / file
-        return self.storage.folder / self.name / MEDIA / file if self.storage and not local.exists() else local
 
 
 class Library:
@@ -57,7 +31,7 @@ class Library:
         self.folder = folder or studies_folder()
         self.storage = lasting_storage()
         self._studies: dict[str, Study] = {}
-        self._raters: dict[str, tuple[Study, int]] = {}
+        self._last_found: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def names(self) -> list[str]:
@@ -67,19 +41,48 @@ class Library:
     def open(self, name: str) -> Study:
         """A study, restored from the lasting storage if the disk has lost it."""
         with self._lock:
-            if name not in self._studies or not is_study(self.folder / name):
+            if name not in self._studies or self._studies[name].id != study_id(self.folder / name):
                 self._load(name)
             return self._studies[name]
 
     def rater(self, token: str) -> tuple[Study, int] | None:
-        """The study and the rater's id that a link's token stands for."""
-        if token not in self._raters:
-            for name in self.names():
-                try:
-                    self.open(name)
-                except RelvizError as error:
-                    logging.getLogger(__name__).warning("The study %s cannot be opened. %s", name, error)
-        return self._raters.get(token)
+        """The study and the rater's id that a link's token stands for now.
+
+        The database is asked every time, since a link can be replaced, and a study deleted, from outside this process.
+        """
+        last = self._last_found.get(token)
+        for name in [last] if last and is_study(self.folder / last) else self.names():
+            try:
+                study = self.open(name)
+                rater = study.store.rater_id(token)
+            except RelvizError as error:
+                if name == last:
+                    raise
+                logging.getLogger(__name__).warning("The study %s cannot be opened. %s", name, error)
+                continue
+            if rater is not None:
+                self._last_found[token] = name
+                return study, rater
+        # Its study may have been renamed, and another given the old name.
+        return self.rater(token) if self._last_found.pop(token, None) else None
+
+    def delete(self, name: str) -> None:
+        """Delete a study with its ratings and its lasting copy, even one that cannot be opened."""
+        with self._lock:
+            self.check_exists(name)
+            local = study_id(self.folder / name)
+            if self.storage and (lasting := study_id(self.storage.folder / name)) and local in (lasting, b""):
+                self.storage.delete(name)
+            if local:
+                # It leaves the library in one step, however far the deletion of its files gets.
+                with tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
+                    (self.folder / name).rename(Path(scratch, name))
+            self._studies.pop(name, None)
+
+    def check_exists(self, name: str) -> None:
+        names = self.names()
+        if name not in names:
+            raise RelvizError(f"There is no study named {name}; {self.folder} holds {', '.join(names) or 'none'}.")
 
     def check_name(self, name: str) -> None:
         if not _NAME.fullmatch(name):
@@ -99,9 +102,7 @@ class Library:
                 self.storage.publish(name, Store(folder))
 
     def _load(self, name: str) -> None:
-        names = self.names()
-        if name not in names:
-            raise RelvizError(f"There is no study named {name}; {self.folder} holds {', '.join(names) or 'none'}.")
+        self.check_exists(name)
         if self.storage and not is_study(self.folder / name):
             with self._building(name) as folder:
                 self.storage.restore(name, folder)
@@ -110,7 +111,6 @@ class Library:
             self.storage.publish(name, study.store)
         study.catch_up()
         self._studies[name] = study
-        self._raters.update({rater["token"]: (study, rater["id"]) for rater in study.store.raters()})
 
     @contextmanager
     def _building(self, name: str) -> Iterator[Path]:

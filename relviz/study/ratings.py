@@ -11,6 +11,7 @@ from unicodedata import normalize
 from relviz.errors import RelvizError
 from relviz.io.tables import read_table, write_csv
 from relviz.study.criteria import SCALE, TITLES, asked
+from relviz.study.design import name_key
 
 
 class Rating(NamedTuple):
@@ -122,7 +123,7 @@ def _consistent(ratings: Sequence[Rating], name: str) -> list[Rating]:
         if clips.setdefault(row.item, row.clip) != row.clip:
             raise RelvizError(f"{name} puts {row.item} in two clips, {clips[row.item]} and {row.clip}.")
         for column, text in zip(REQUIRED[:3], row[:3], strict=True):
-            other = spellings.setdefault((column, normalize("NFKC", text).casefold()), text)
+            other = spellings.setdefault((column, name_key(text)), text)
             if other != text:
                 raise RelvizError(f"{name} spells one {column} in two ways, “{other}” and “{text}”.")
     return list({row[:4]: row for row in ratings}.values())

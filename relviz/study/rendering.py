@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from relviz.study.criteria import SCALE, TITLES
 from relviz.study.report import Report
+from relviz.study.wording import counted
 
 PAGES = Path(__file__).parent / "pages"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -94,10 +95,10 @@ def tables(report: Report) -> list[Table]:
 
 def summary(report: Report) -> str:
     counts = report["counts"]
-    clips = f" in {_some(counts['clips'], 'clip')}" if counts["clips"] else ""
+    clips = f" in {counted(counts['clips'], 'clip')}" if counts["clips"] else ""
     return (
-        f"{_some(counts['ratings'], 'rating')} of {_some(counts['items'], 'item')}{clips} by "
-        f"{_some(counts['annotators'], 'rater')}, and {_some(counts['skipped'], 'answer')} of “can't tell”."
+        f"{counted(counts['ratings'], 'rating')} of {counted(counts['items'], 'item')}{clips} by "
+        f"{counted(counts['annotators'], 'rater')}, and {counted(counts['skipped'], 'answer')} of “can't tell”."
     )
 
 
@@ -127,7 +128,7 @@ def as_svg(report: Report) -> str:
 
 
 def _render(template: str, report: Report, **more: Any) -> str:
-    shared = {"titles": TITLES, "scale": SCALE, "colours": _COLOURS, "printable": _printable}
+    shared = {"titles": TITLES, "scale": SCALE, "colours": _COLOURS, "printable": _printable, "counted": counted}
     return _templates.get_template(template).render(
         report=report, tables=tables(report), summary=summary(report), **shared, **more
     )
@@ -147,10 +148,6 @@ def _count(entry: Mapping[str, Any], key: str, *counts: str) -> list[str]:
 
 def _p(value: float) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _printable(text: str) -> str:

@@ -2,7 +2,7 @@
 
 A mounted bucket has no locks between machines, and may not allow writing into the middle of a file, so SQLite never
 runs on it. The database stays on the local disk, and the bucket gets only files that are written once, from start to
-end: a study's first database, its media, and one small file for each answer.
+end: a study's first database, its media, and one small file for each answer and each change to a rater.
 """
 
 from __future__ import annotations
@@ -15,13 +15,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from relviz.errors import RelvizError
+from relviz.study.design import Rater
 from relviz.study.store import DATABASE, MEDIA, Answer, StorageError, Store
 
 # Holds the study's random id. It is written last, so a folder without it is an interrupted copy.
 MARKER = "id"
 ANSWERS = "answers"
+RATERS = "raters"
 _BUCKET = "/data"
 # Each file is a round trip to the bucket.
 _READERS = 16
@@ -56,12 +59,15 @@ class Storage:
 
     def publish(self, name: str, store: Store) -> None:
         """Copy a study here, unless it is here already."""
-        copy, identity = self.folder / name, (store.folder / MARKER).read_bytes()
+        copy, identity = self.folder / name, study_id(store.folder)
         with _reaching():
             if is_study(copy):
-                if (copy / MARKER).read_bytes() != identity:
+                if study_id(copy) != identity:
                     raise RelvizError(f"The lasting storage holds another study with the name {name}.")
                 return
+            for leftover in (copy / ANSWERS, copy / RATERS):  # Of a namesake whose deletion was interrupted.
+                if leftover.exists():
+                    shutil.rmtree(leftover)
             (copy / MEDIA).mkdir(parents=True, exist_ok=True)
             for file in store.files():
                 shutil.copyfile(store.folder / MEDIA / file, copy / MEDIA / file)
@@ -74,14 +80,30 @@ class Storage:
             for file in (DATABASE, MARKER):
                 shutil.copyfile(self.folder / name / file, folder / file)
 
-    def record(self, name: str, answer: Answer) -> None:
-        folder = self.folder / name / ANSWERS
+    def delete(self, name: str) -> None:
         with _reaching():
-            folder.mkdir(exist_ok=True)
-            file = folder / f"{answer.rater}-{answer.position}-{answer.saved_at}.json"
-            _write(file, json.dumps(asdict(answer)).encode())
+            (self.folder / name / MARKER).unlink()
+            shutil.rmtree(self.folder / name)
 
-    def catch_up(self, name: str, store: Store) -> None:
+    def record(self, name: str, answer: Answer) -> None:
+        _write_record(
+            self.folder / name / ANSWERS, f"{answer.rater}-{answer.position}-{answer.saved_at}", asdict(answer)
+        )
+
+    def record_rater(self, name: str, number: int, rater: Rater) -> None:
+        """Changes to the raters are numbered from 1."""
+        last = max((int(file.stem) for file in self._rater_files(name)), default=0)
+        _write_record(self.folder / name / RATERS, str(last + 1), {"id": number, **rater._asdict()})
+
+    def catch_up_raters(self, name: str, store: Store) -> None:
+        """Give the database the raters who were added, and each one's latest link."""
+        with _reaching():
+            latest = {record.pop("id"): Rater(**record) for record in map(_read, self._rater_files(name)) if record}
+        for number, rater in latest.items():
+            if store.rater_id(rater.token) is None:
+                store.save_rater(number, rater)
+
+    def catch_up_answers(self, name: str, store: Store) -> None:
         """Give the database every answer that is recorded here and newer than its own."""
         known = store.saved_at()
 
@@ -91,20 +113,35 @@ class Storage:
 
         with _reaching(), ThreadPoolExecutor(_READERS) as readers:
             files = (self.folder / name / ANSWERS).glob("[0-9]*-[0-9]*-*[0-9].json")
-            store.save([answer for answer in readers.map(_read, filter(is_newer, files)) if answer])
+            store.save([Answer(**record) for record in readers.map(_read, filter(is_newer, files)) if record])
+
+    def _rater_files(self, name: str) -> list[Path]:
+        files = (self.folder / name / RATERS).glob("*.json")
+        return sorted((file for file in files if file.stem.isdecimal()), key=lambda file: int(file.stem))
+
+
+def study_id(folder: Path) -> bytes:
+    """What tells a study from an earlier one of its name. It is empty where the folder holds no study."""
+    marker = folder / MARKER
+    return marker.read_bytes() if marker.is_file() else b""
 
 
 def is_study(folder: Path) -> bool:
-    marker = folder / MARKER
-    return marker.is_file() and marker.stat().st_size > 0
+    return bool(study_id(folder))
 
 
-def _read(file: Path) -> Answer | None:
-    """A recorded answer. A file that was cut short was never confirmed to its rater, and gives None."""
+def _read(file: Path) -> dict[str, Any] | None:
+    """A record. A file that was cut short was never confirmed to anyone, and gives None."""
     try:
-        return Answer(**json.loads(file.read_bytes()))
+        return json.loads(file.read_bytes())
     except ValueError:
         return None
+
+
+def _write_record(folder: Path, stem: str, record: dict[str, Any]) -> None:
+    with _reaching():
+        folder.mkdir(exist_ok=True)
+        _write(folder / f"{stem}.json", json.dumps(record).encode())
 
 
 def _write(path: Path, content: bytes) -> None:

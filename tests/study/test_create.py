@@ -57,7 +57,7 @@ def test_what_is_left_out_is_named(copy):
     (copy / "ours" / "settings.json").write_text("{}")
     settings = make_study(copy).store.settings
     assert settings["clips"] == 1
-    assert "oursystem has no predictions for them: telltale.PNG" in settings["notes"][0]
+    assert "oursystem has no predictions for it: telltale.PNG" in settings["notes"][0]
     assert CLIP in settings["notes"][1]
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from relviz.errors import RelvizError
 from relviz.scene import Track
-from relviz.study.design import Plan, deal, rater_names
+from relviz.study.design import Coverage, Plan, deal, deal_to_new_rater, rater_names
 from relviz.study.items import Item, clip_items, in_one_voice
 from tests.study.support import scene
 
@@ -46,6 +46,12 @@ def test_a_systems_resolution_and_sampling_leave_no_trace():
 def test_neither_system_is_always_the_one_shown():
     later = scene([("riding", 0.2, 0.2, 2.2)])
     assert {items_of(RIDING, later, seed=seed)[0].start for seed in range(10)} == {0.0, 0.2}
+
+
+@pytest.mark.parametrize(("end", "unmarked"), [(2.9, 0), (3.0, 0), (3.4, 0), (4.94, 11)])
+def test_a_span_that_outlasts_its_tracks_by_a_step_is_marked_throughout(end, unmarked):
+    [item] = items_of(scene([("riding", 0.9, 2.0, end)]))
+    assert [track.count(None) for track in item.marks] == [unmarked] * 2
 
 
 def test_a_repeat_takes_no_place_in_the_top():
@@ -86,6 +92,18 @@ def test_work_is_shared_out_evenly_and_by_clip(sizes, people, panel, seed):
     assert min(loads) >= max(1, max(loads) - max(sizes))
     for rater in raters:
         assert all(sizes[int(clip)] == n for clip, n in Counter(items[key].clip for key in rater.order).items())
+
+
+def test_a_new_rater_takes_the_clips_with_the_fewest_raters_and_answers():
+    clips = [Coverage(["a1", "a2"], 2, 4), Coverage(["b1", "b2"], 2, 1), Coverage(["c1", "c2"], 3, 0)]
+    assert sorted(deal_to_new_rater(clips, 7, seed=0)) == ["b1", "b2"]
+    assert sorted(deal_to_new_rater(clips, 4, seed=0)) == ["a1", "a2", "b1", "b2"]
+
+
+@pytest.mark.parametrize("typed", ["Ann, Bo, ann", "Zoë; Zoe\N{COMBINING DIAERESIS}", "Bo\n Bo "])
+def test_two_raters_of_one_name_are_refused(typed):
+    with pytest.raises(RelvizError, match="Two raters would be named"):
+        rater_names(typed)
 
 
 def test_the_seed_fixes_the_orders_but_not_the_links():

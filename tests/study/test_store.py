@@ -6,6 +6,7 @@ import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import PureWindowsPath
 
 import httpx
 import pytest
@@ -14,7 +15,7 @@ from relviz.errors import RelvizError
 from relviz.study.design import rater_names
 from relviz.study.exports import export
 from relviz.study.library import Library
-from relviz.study.store import Answer
+from relviz.study.store import Answer, database_uri
 from relviz.study.web import owner_notice
 from tests.study.support import listener, make_study, server
 
@@ -106,6 +107,47 @@ def test_a_wiped_space_restores_links_media_and_the_last_answers(bucket, study, 
     assert export(Library().open("pilot"), "json") == before
 
 
+def test_a_wiped_space_keeps_added_raters_and_replaced_links(bucket, study, home):
+    first, added = study.store.raters()[0]["token"], study.add_rater("Di")
+    study.answer(3, 0, {}, "by Di")
+    ended = [first, added, *(study.replace_link("rater 1") for _ in range(10))]
+    working = [study.replace_link("rater 1"), study.replace_link("Di")]
+    before = export(study, "json"), study.store.order(3)
+    shutil.rmtree(home)
+    library = Library()
+    assert not any(map(library.rater, ended))
+    assert [library.rater(token)[1] for token in working] == [0, 3]
+    assert (export(library.open("pilot"), "json"), library.open("pilot").store.order(3)) == before
+
+
+@pytest.mark.parametrize("wiped", [False, True], ids=["own disk", "disk wiped"])
+def test_a_deleted_study_does_not_come_back_from_the_storage(bucket, study, home, wiped):
+    if wiped:
+        shutil.rmtree(home)
+    Library().delete("pilot")
+    assert Library().names() == []
+    assert not list((bucket / "relviz-studies").iterdir())
+
+
+def test_a_namesake_inherits_nothing_from_an_interrupted_deletion(bucket, study, home, inputs):
+    study.answer(0, 0, {}, "old")
+    study.add_rater("Di")
+    (bucket / "relviz-studies" / "pilot" / "id").unlink()
+    shutil.rmtree(home)
+    new = make_study(inputs)
+    assert (comments(new), len(new.store.raters())) == ([], 3)
+
+
+@pytest.mark.parametrize("name", [r"\\server\share\étude #1?%20\study.sqlite", r"C:\Users\Ann\study.sqlite"])
+@pytest.mark.skipif(os.name == "nt", reason="would write to those places")
+def test_sqlite_is_handed_a_windows_path_unchanged(tmp_path, monkeypatch, name):
+    """Elsewhere such a path is one file's name, which shows what SQLite passed on to the system."""
+    monkeypatch.chdir(tmp_path)
+    with closing(sqlite3.connect(database_uri(PureWindowsPath(name), "rwc"), uri=True)) as database:
+        database.execute("CREATE TABLE settings (json)")
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
 def test_sqlite_never_runs_on_the_bucket(bucket, inputs, home, monkeypatch):
     opened, connect = [], sqlite3.connect
     monkeypatch.setattr(sqlite3, "connect", lambda path, **how: opened.append(str(path)) or connect(path, **how))
@@ -151,7 +193,7 @@ def test_a_space_with_a_bucket_starts(bucket, inputs, monkeypatch):
 
 def test_another_schema_is_refused_and_spoils_no_other_study(inputs, study, client):
     with closing(sqlite3.connect(make_study(inputs, "newer").store.folder / "study.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(RelvizError, match="schema version 2"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(RelvizError, match="schema version 3"):
         Library().open("newer")
     assert client.get(address(study, 0, 0)).status_code == 200

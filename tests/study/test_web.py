@@ -1,17 +1,22 @@
 import re
+import shutil
 from urllib.parse import quote
 
 import pytest
 from fastapi.testclient import TestClient
 
 from relviz.study.web import owner_notice
-from tests.study.support import MARKUP, SECRET, application
+from tests.study.support import MARKUP, SECRET, application, make_study
 
 OWNER = {"X-Study-Key": quote(SECRET)}
 OWNER_ONLY = [
     ("GET", "studies"),
     ("GET", "studies/pilot"),
     ("GET", "studies/pilot/csv"),
+    ("DELETE", "studies/pilot"),
+    ("POST", "studies/pilot/raters"),
+    ("POST", "studies/pilot/links"),
+    ("POST", "rater-names"),
     ("GET", "creation"),
     ("POST", "creation"),
     ("DELETE", "creation"),
@@ -40,7 +45,60 @@ def test_a_rater_sees_only_their_own_answers(client, study, link):
     for position in range(12):
         study.answer(1, position, {}, "theirs")
     assert not any(client.get(f"{link}/session").json()["answered"])
+    assert client.get(f"{link}/answers").json()["answers"] == {}
     assert {client.get(f"{link}/items/{position}").json()["comment"] for position in range(12)} == {None}
+
+
+@pytest.mark.parametrize("by_hand", [True, False], ids=["its folder deleted", "deleted by the owner"])
+@pytest.mark.parametrize("old_first", [True, False])
+def test_a_new_study_of_the_same_name_takes_no_old_link(client, inputs, home, link, by_hand, old_first):
+    assert client.put(f"{link}/items/0", json={"ratings": {}}).status_code == 200
+    if by_hand:
+        shutil.rmtree(home / "pilot")
+    else:
+        assert client.delete("/study/api/studies/pilot", headers=OWNER).status_code == 200
+    new = make_study(inputs, raters=["Ann", "Bo"])
+    tries = [(link, 404), (f"/study/rate/{new.store.raters()[1]['token']}", 200)]
+    for address, status in tries if old_first else tries[::-1]:
+        assert client.put(f"{address}/items/1", json={"ratings": {}}).status_code == status
+    assert client.get(f"{link}/session").status_code == 404
+    raters = client.get("/study/api/studies/pilot", headers=OWNER).json()["raters"]
+    assert [(rater["name"], rater["answered"]) for rater in raters] == [("Ann", 0), ("Bo", 1)]
+
+
+def test_links_follow_changes_that_another_process_makes(client, study, link):
+    assert client.put(f"{link}/items/0", json={"ratings": {}}).status_code == 200
+    replaced, added = (
+        client.get(f"/study/rate/{token}/session").json()
+        for token in (study.replace_link("rater 1"), study.add_rater("Di"))
+    )
+    assert (replaced["name"], sum(replaced["answered"])) == ("rater 1", 1)
+    assert (added["name"], added["answered"]) == ("Di", [False] * 12)
+    assert client.get(f"{link}/session").status_code == 404
+    assert study.store.settings["raters_per_item"] == 4
+
+
+def test_an_answer_is_saved_only_over_the_one_that_its_page_showed(client, study, link):
+    def save(comment, replaces):
+        return client.put(f"{link}/items/0", json={"ratings": {}, "comment": comment, "replaces": replaces}).json()
+
+    phone = {"ratings": {}, "comment": "phone"}
+    assert save("phone", None) == save("phone", None) == {"saved": True, "answer": phone}
+    assert save("tab", None) == {"saved": False, "answer": phone}
+    assert save("tab", phone)["saved"]
+    assert study.store.task(0, 0)["comment"] == "tab"
+
+
+def test_an_unfinished_answer_is_kept_for_its_rater_and_counts_nowhere(client, study, link):
+    study.answer(0, 0, {}, "")
+    seen = client.get(f"{link}/answers").json()["latest"]
+    assert client.get(f"{link}/answers?after={seen}").json() == {"answers": {}, "latest": seen}
+    criteria = client.get(f"{link}/items/0").json()["criteria"]
+    unfinished = {"ratings": {**dict.fromkeys(criteria), criteria[0]: 4}, "comment": "so far"}
+    assert client.put(f"{link}/items/0", json=unfinished).json()["saved"]
+    assert client.get(f"{link}/answers?after={seen}").json()["answers"] == {"0": unfinished}
+    assert (study.store.raters()[0]["answered"], any(study.store.answered(0))) == (0, False)
+    assert not [item for item in study.store.items() if item["answers"]]
 
 
 @pytest.mark.parametrize("path", ["x/session", "/items/12", "/media/study.sqlite", "/media/..%2Fstudy.sqlite"])

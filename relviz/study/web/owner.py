@@ -1,19 +1,21 @@
-"""The owner's page and its data: the list of studies, creating one, its progress, results and exports."""
+"""The owner's page and its data: the list of studies, and each one's creation, raters, results and deletion."""
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Body, Depends, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
 from relviz.errors import RelvizError
 from relviz.study import rendering
-from relviz.study.exports import KINDS, export
-from relviz.study.library import Library, Study
+from relviz.study.design import describe_raters, rater_names
+from relviz.study.exports import KINDS, export_file
+from relviz.study.library import Library
 from relviz.study.ratings import ratings_of
 from relviz.study.report import report
+from relviz.study.study import Study
 from relviz.study.web.access import require_owner
 from relviz.study.web.creation import Creation
 
@@ -58,7 +60,24 @@ def add_owner_routes(router: APIRouter, library: Callable[[], Library], get_dete
         if kind not in KINDS:
             raise HTTPException(404)
         headers = {"Content-Disposition": f"attachment; filename=study.{kind}"}
-        return Response(export(opened(name), kind), media_type=KINDS[kind], headers=headers)
+        return Response(export_file(opened(name), kind), media_type=KINDS[kind], headers=headers)
+
+    @router.delete("/api/studies/{name}", dependencies=owner)
+    def delete(name: str) -> dict[str, str]:
+        library().delete(name)
+        return {"deleted": name}
+
+    @router.post("/api/studies/{name}/raters", dependencies=owner)
+    def add_rater(name: str, rater: Annotated[str, Body(embed=True)]) -> dict[str, str]:
+        return {"token": opened(name).add_rater(rater)}
+
+    @router.post("/api/studies/{name}/links", dependencies=owner)
+    def replace_link(name: str, rater: Annotated[str, Body(embed=True)]) -> dict[str, str]:
+        return {"token": opened(name).replace_link(rater)}
+
+    @router.post("/api/rater-names", dependencies=owner)
+    def preview_raters(typed: Annotated[str, Body(embed=True)]) -> dict[str, str]:
+        return {"description": describe_raters(rater_names(typed))}
 
     @router.post("/api/creation", dependencies=owner)
     async def create(request: Request) -> dict[str, Any]:
