@@ -2,35 +2,15 @@
 
 import json
 from itertools import product
+from urllib.parse import quote
 
 from playwright.sync_api import expect
 
 from relviz.study.ratings import read_csv
 from relviz.study.report import report
 from tests.browser import PHONE, visitor
-from tests.study.support import MARKUP, SECRET, listener, server
-
-SCRIPT = {"riding": 5, "grooming": 4, "feeding": 3, "walking past": 2, "next to": 1, "=1+1": 1}
-
-
-def shown(page, position):
-    """Wait for an item, and return its predicate."""
-    expect(page.locator("#position")).to_have_text(f"{position + 1} of 12")
-    expect(page.locator("#triplet .chip")).to_have_count(2)
-    return page.evaluate("document.querySelector('#triplet').childNodes[1].data.trim()")
-
-
-def rate_by_keys(page, position, value=None):
-    predicate = shown(page, position)
-    assert page.get_by_role("radiogroup").count() == (3 if predicate == "grooming" else 2)
-    page.keyboard.type(str(value or SCRIPT[predicate]) * page.get_by_role("radiogroup").count())
-    page.keyboard.press("Enter")
-
-
-def start(page, link):
-    page.goto(link)
-    expect(page.locator("#start")).to_be_focused()
-    page.keyboard.press("Enter")
+from tests.study.rating import SCRIPT, rate_by_keys, shown, start
+from tests.study.support import MARKUP, SECRET, listener, make_study, server
 
 
 def create_on_the_page(owner, url, inputs):
@@ -94,12 +74,46 @@ def test_three_raters_go_through_a_whole_study(browser, inputs, tmp_path):
                 owner.get_by_role("button", name=kind).click()
             download.value.save_as(tmp_path / kind)
 
+    assert (tmp_path / "CSV").read_bytes().startswith(b"\xef\xbb\xbfitem,")
     ratings = read_csv(tmp_path / "CSV")
     assert all(row.rating in (SCRIPT[row.predicate], None) for row in ratings)
     results = json.loads((tmp_path / "JSON").read_bytes())["report"]
     assert results["alpha"] == report(ratings)["alpha"]
     assert results["alpha"]["predicate_correctness"] == 1
     assert (results["counts"]["skipped"], results["systems"]) == (1, ["ours", "theirs"])
+
+
+def test_the_owner_checks_names_changes_raters_and_deletes(browser, inputs, home):
+    study = make_study(inputs, novel=[])
+    with listener() as (port, url), server(port), visitor(browser, viewport=PHONE) as owner:
+        owner.goto(f"{url}/study/#key={quote(SECRET)}&new")
+        for typed, read in [("Ann Bo Cy", "1 rater: “Ann Bo Cy”"), ("Ann, Bo, ann", "“Ann” and “ann”")]:
+            owner.locator("[name=raters]").fill(typed)
+            expect(owner.locator("#rater-names")).to_contain_text(read)
+
+        owner.goto(f"{url}/study/#study=pilot")
+        warning, links = owner.get_by_text("The study lists no novel predicates"), owner.locator(".rater input")
+        assert warning.bounding_box()["y"] < links.first.bounding_box()["y"]
+        owner.get_by_label("Name of a new rater").fill(MARKUP)
+        owner.get_by_role("button", name="Add a rater").click()
+        expect(owner.locator(".rater strong").nth(3)).to_have_text(MARKUP)
+        assert owner.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+        with visitor(browser) as page:
+            start(page, old := links.first.input_value())
+            owner.get_by_role("button", name="Replace link").first.click()
+            owner.get_by_role("button", name="Replace the link").click()
+            expect(links.first).not_to_have_value(old)
+            page.evaluate("dispatchEvent(new Event('focus'))")
+            expect(page.get_by_role("alert")).to_contain_text("This link is not valid")
+
+        study.answer(0, 0, {}, "")
+        for choice in ("Cancel", "Delete for good"):
+            owner.get_by_role("button", name="Delete this study").click()
+            expect(owner.get_by_role("dialog")).to_contain_text("Its 1 answer and")
+            owner.get_by_role("button", name=choice).click()
+        expect(owner.get_by_text("There are no studies yet.")).to_be_visible()
+    assert not list(home.iterdir())
 
 
 def test_the_span_loops_with_its_two_objects_marked(browser, study):
@@ -116,7 +130,8 @@ def test_the_span_loops_with_its_two_objects_marked(browser, study):
               for (let loops = 0; loops < 2; await new Promise(requestAnimationFrame)) {
                 if (video.seeking) continue;
                 loops += video.currentTime < (samples.at(-1)?.[0] ?? 0) - 0.2;
-                samples.push([video.currentTime, 160 * mark.offsetLeft / video.offsetWidth]);
+                const left = mark.offsetLeft + mark.clientLeft - video.offsetLeft;
+                samples.push([video.currentTime, 160 * left / video.offsetWidth]);
               }
               return samples;
             }"""

@@ -29,4 +29,30 @@ export async function requestJson(address, options) {
   });
 }
 
+export const withJson = (method, value) => ({
+  method,
+  headers: { "Content-Type": "application/json" },
+  body: JSON.stringify(value),
+});
+
+/** Put a question in a dialog, and resolve to whether it was confirmed. Enter and Escape both decline. */
+export function ask({ title, lines, decline = "Cancel", confirm }) {
+  const choice = (text, properties) => make("button", { ...properties, onclick: ({ target }) => dialog.close(target.value) }, text);
+  const dialog = make(
+    "dialog",
+    { className: "card", ariaLabel: title },
+    make("h2", {}, title),
+    ...lines.map((line) => make("p", {}, line)),
+    make("div", { className: "row" }, choice(decline, { autofocus: true }), choice(confirm, { className: "danger", value: "yes" })),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    };
+  });
+}
+
 export const some = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -46,8 +46,22 @@ function attach(form, field, files) {
   for (const file of files) form.append(field, file, file.webkitRelativePath || file.name);
 }
 
+/** Show, as they are typed, how the server reads the raters' names. */
+function previewRaters(describeRaters) {
+  const field = $("[name=raters]");
+  field.oninput = async () => {
+    const typed = field.value;
+    const shown = await describeRaters(typed).then(
+      (textContent) => ({ textContent, className: "note" }),
+      (error) => ({ textContent: error.message, className: "error" }),
+    );
+    if (typed === field.value) Object.assign($("#rater-names"), shown);
+  };
+}
+
 /** Set up the form for a new study, and call `submit` with its data. */
-export function setUpForm(submit) {
+export function setUpForm(submit, describeRaters) {
+  previewRaters(describeRaters);
   const clips = picker("Clips");
   $("#clips").append(clips);
   addSystem("relviz");

@@ -1,4 +1,4 @@
-import { $, make, request, requestJson, screen, some } from "./common.js";
+import { $, ask, make, request, requestJson, screen, some, withJson } from "./common.js";
 import { setUpForm } from "./form.js";
 
 const POLL_MS = 500;
@@ -12,10 +12,14 @@ const memory = (() => {
   }
 })();
 
-const signed = (options) => ({ ...options, headers: { "X-Study-Key": encodeURIComponent(memory[KEY] ?? "") } });
+const signed = (options) => ({
+  ...options,
+  headers: { ...options?.headers, "X-Study-Key": encodeURIComponent(memory[KEY] ?? "") },
+});
 const api = (path, options) => requestJson(`api/${path}`, signed(options));
 const sum = (raters, count) => raters.reduce((total, rater) => total + rater[count], 0);
 const addressOf = (name) => `#study=${encodeURIComponent(name)}`;
+const pathOf = (name) => `studies/${encodeURIComponent(name)}`;
 let upload = null;
 
 /** Run an action, and show why if it fails. */
@@ -55,7 +59,11 @@ async function route() {
 async function showList(creation) {
   const cards = (await api("studies")).map(({ name, problem, settings, raters }) => {
     const title = make("h2", {}, name);
-    if (problem) return make("div", { className: "card" }, title, make("p", { className: "error" }, problem));
+    if (problem) {
+      const remove = make("button", { className: "danger", onclick: () => attempt(() => deleteStudy(name)) }, "Delete");
+      const heading = make("div", { className: "row spread" }, title, remove);
+      return make("div", { className: "card" }, heading, make("p", { className: "error" }, problem));
+    }
     const [answered, assigned] = [sum(raters, "answered"), sum(raters, "assigned")];
     const facts = [settings.systems.join(", "), some(settings.clips, "clip"), some(raters.length, "rater")];
     return make(
@@ -76,10 +84,19 @@ async function showList(creation) {
 }
 
 async function showStudy(name) {
-  const path = `studies/${encodeURIComponent(name)}`;
-  const { raters, results } = await api(path);
+  const path = pathOf(name);
+  const { raters, results, settings } = await api(path);
   $("#study h1").textContent = name;
-  $("#raters").replaceChildren(...raters.map(raterRow));
+  $("#warnings").replaceChildren(...settings.notes.map((note) => make("p", { className: "note warning" }, note)));
+  $("#raters").replaceChildren(...raters.map((rater) => raterRow(name, rater)));
+  $("#delete").onclick = () => attempt(() => deleteStudy(name));
+  $("#add-rater").onsubmit = (event) => {
+    event.preventDefault();
+    attempt(async () => {
+      await changeRater(name, "raters", $("#add-rater input").value);
+      event.target.reset();
+    });
+  };
   $("#results").innerHTML = results; // The server's template has escaped all text.
   for (const button of document.querySelectorAll("[data-kind]")) {
     const { kind } = button.dataset;
@@ -88,7 +105,32 @@ async function showStudy(name) {
   screen("study");
 }
 
-function raterRow({ name, token, assigned, answered, skipped }) {
+/** Add a rater or replace a link, and select the new link. */
+async function changeRater(study, collection, rater) {
+  const { token } = await api(`${pathOf(study)}/${collection}`, withJson("POST", { rater }));
+  await showStudy(study);
+  [...document.querySelectorAll(".rater input")].find((link) => link.value.endsWith(token))?.focus();
+}
+
+async function replaceLink(study, rater) {
+  const lines = ["The present link stops working at once. Their answers stay, and the new link goes on from there."];
+  if (await ask({ title: `Replace the link of ${rater}?`, lines, confirm: "Replace the link" })) {
+    await changeRater(study, "links", rater);
+  }
+}
+
+async function deleteStudy(name) {
+  // Counted now, since answers may have come in after the page was drawn.
+  const raters = (await api("studies")).find((study) => study.name === name)?.raters;
+  const answers = raters ? some(sum(raters, "answered"), "answer") : "answers";
+  const lines = [`Its ${answers} and its copies of the clips will be deleted, and its links will stop working. This cannot be undone.`];
+  if (!(await ask({ title: `Delete ${name}?`, lines, confirm: "Delete for good" }))) return;
+  await api(pathOf(name), { method: "DELETE" });
+  history.replaceState(null, "", location.pathname);
+  await route();
+}
+
+function raterRow(study, { name, token, assigned, answered, skipped }) {
   const link = make("input", { readOnly: true, ariaLabel: `Link of ${name}`, onfocus: () => link.select() });
   link.value = new URL(`rate/${token}`, location.href);
   const copy = make("button", {}, "Copy link");
@@ -99,7 +141,8 @@ function raterRow({ name, token, assigned, answered, skipped }) {
   };
   const count = `${answered} of ${assigned}${skipped ? `, ${skipped} can't tell` : ""}`;
   const progress = make("div", {}, make("small", {}, count), make("progress", { value: answered / assigned }));
-  return make("div", { className: "rater" }, make("strong", {}, name), progress, link, copy);
+  const replace = make("button", { onclick: () => attempt(() => replaceLink(study, name)) }, "Replace link");
+  return make("div", { className: "rater" }, make("strong", {}, name), progress, link, copy, replace);
 }
 
 async function download(address, name) {
@@ -141,7 +184,10 @@ async function follow(creation) {
   throw new Error(creation.message ?? "The server restarted before the study was made.");
 }
 
-setUpForm((form) => attempt(() => create(form)));
+setUpForm(
+  (form) => attempt(() => create(form)),
+  async (typed) => (await api("rater-names", withJson("POST", { typed }))).description,
+);
 $("#sign-in form").onsubmit = (event) => {
   event.preventDefault();
   memory[KEY] = $("#key").value.trim().replace(/^https?:.*#key=/, "");

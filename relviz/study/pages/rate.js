@@ -1,38 +1,52 @@
-import { $, make, requestJson, screen, some } from "./common.js";
-import { Outbox } from "./outbox.js";
+import { Answers, isFinished, isSkipped } from "./answers.js";
+import { $, ask, make, requestJson, screen, some } from "./common.js";
 import { Slide } from "./slide.js";
 
 const AHEAD = 2;
 const RETRY_MS = 3000;
 const address = location.pathname;
-const outbox = new Outbox(address, showSaving);
+const answers = new Answers(address, { onChange: show, onNews: () => ($("#news").hidden = false), preferMine });
 
 let session;
 let position = 0; // One past the last item, once all are answered.
+let started = false;
 let active = 0; // The criterion that a digit rates.
-// Items by position. `ratings` and `comment` are the rater's draft, and `sent` is the answer last handed in.
-// `ratings` is null before any choice, and empty for "can't tell".
+// All by position.
 const items = new Map();
-const loading = new Set();
 const slides = new Map();
+const loading = new Set();
+const ratingsBeforeSkip = new Map();
 
 const total = () => session.answered.length;
-const firstOpen = (from = 0) => {
-  const open = session.answered.indexOf(false, from);
-  return open < 0 ? (from ? firstOpen() : total()) : open;
-};
-const answerOf = (item) => ({ ratings: item.ratings, comment: item.comment.trim() });
-const isSkipped = (item) => item.ratings !== null && !Object.keys(item.ratings).length;
-const isComplete = (item) => isSkipped(item) || item.criteria.every((key) => item.ratings?.[key]);
+const positions = () => [...session.answered.keys()];
+const firstOpen = () => positions().find((at) => !isFinished(answers.get(at))) ?? total();
+const unrated = () => Object.fromEntries(items.get(position).criteria.map((key) => [key, null]));
+const current = () => answers.get(position) ?? { ratings: unrated(), comment: "" };
+
+function stateOf(answer) {
+  if (isFinished(answer)) return isSkipped(answer) ? "can't tell" : "rated";
+  return answer && (answer.comment || Object.values(answer.ratings).some(Boolean)) ? "unfinished" : "unanswered";
+}
+
+function preferMine(at, mine, theirs) {
+  const inWords = (answer) => {
+    const ratings = Object.values(answer?.ratings ?? {}).map((rating) => rating ?? "–");
+    return `${ratings.join(", ") || stateOf(answer)}${answer?.comment ? `, “${answer.comment}”` : ""}`;
+  };
+  return ask({
+    title: `You answered statement ${at + 1} in another tab or on another device`,
+    lines: [`There: ${inWords(theirs)}`, `Here: ${inWords(mine)}`],
+    decline: "Keep that answer",
+    confirm: "Replace it with this one",
+  });
+}
 
 async function load(at) {
   if (at < 0 || at >= total() || loading.has(at)) return;
   if (!items.has(at)) {
     loading.add(at);
     try {
-      const item = await requestJson(`${address}/items/${at}`);
-      item.comment ??= "";
-      items.set(at, { ...item, sent: JSON.stringify(answerOf(item)) });
+      items.set(at, await requestJson(`${address}/items/${at}`));
     } catch (error) {
       if (at === position) $("#stage").replaceChildren(make("p", { className: "error" }, `${error.message} Trying again…`));
       setTimeout(() => at === position && load(at), RETRY_MS);
@@ -42,14 +56,16 @@ async function load(at) {
     }
   }
   if (slides.has(at)) return;
-  slides.set(at, new Slide(items.get(at), `${address}/media/${items.get(at).file}`));
+  slides.set(at, new Slide(items.get(at), `${address}/media/${items.get(at).file}`, show));
   if (at === position) showItem();
 }
 
 function go(to) {
   slides.get(position)?.stop();
   position = to;
-  if (position === total()) return showSaving();
+  started = true;
+  $("#news").hidden = true;
+  if (position === total()) return show();
   screen("rating");
   scrollTo(0, 0);
   for (const [at, slide] of slides) {
@@ -65,7 +81,6 @@ function showItem() {
   const [item, slide] = [items.get(position), slides.get(position)];
   $("#position").textContent = `${position + 1} of ${total()}`;
   $("#stage").replaceChildren(slide?.element ?? "");
-  $("#comment").value = item?.comment ?? "";
   $("#criteria").replaceChildren(...(item?.criteria ?? []).map(criterionOf));
   const chip = (role) => make("span", { className: `chip ${role}` }, item[role]);
   $("#triplet").replaceChildren(...(item ? [chip("subject"), ` ${item.predicate} `, chip("object")] : ["…"]));
@@ -92,80 +107,125 @@ function activate(index) {
   const groups = $("#criteria").children;
   active = Math.max(0, Math.min(index, groups.length - 1));
   groups[active]?.focus({ preventScroll: true });
-  showAnswer();
+  show();
+}
+
+/** Bring the page in line with the answers. */
+function show() {
+  showSaving();
+  if (position < total()) return showAnswer();
+  for (const control of document.querySelectorAll("#comment, .scale button")) control.disabled = true;
+  // The end is announced only while every answer is finished and saved.
+  if (firstOpen() < total()) go(firstOpen());
+  else if (!answers.unsaved.size && $("#finished").hidden) {
+    screen("finished");
+    $("#review").focus();
+  }
 }
 
 function showAnswer() {
-  const item = items.get(position);
+  const [item, slide, answer] = [items.get(position), slides.get(position), answers.get(position)];
   [...$("#criteria").children].forEach((group, index) => {
     group.classList.toggle("active", index === active);
     for (const choice of group.querySelectorAll("button")) {
-      choice.ariaChecked = item?.ratings?.[item.criteria[index]] === Number(choice.value);
+      choice.ariaChecked = answer?.ratings[item?.criteria[index]] === Number(choice.value);
+      choice.disabled = !slide?.loaded;
     }
   });
+  // The server trims a comment, which must not take away a space that was just typed.
+  if ($("#comment").value.trim() !== (answer?.comment.trim() ?? "")) $("#comment").value = answer?.comment ?? "";
+  $("#comment").disabled = !item;
   // While saving fails, a rater cannot pile up more work that may be lost.
-  const blocked = !item || Boolean(outbox.failure);
+  $("#position").disabled = Boolean(answers.failure);
+  $("#skip").disabled = Boolean(answers.failure) || !item;
+  $("#next").disabled = Boolean(answers.failure) || !isFinished(answer);
   $("#back").disabled = position === 0;
-  $("#skip").disabled = blocked;
-  $("#skip").ariaPressed = Boolean(item) && isSkipped(item);
-  $("#next").disabled = blocked || !isComplete(item);
+  $("#skip").ariaPressed = isSkipped(answer);
+  $("#skip span").textContent = isSkipped(answer) ? "Undo can't tell" : "Can't tell";
+  if (slide) showStatusOf(slide);
+}
+
+function showStatusOf(slide) {
+  const status = slide.loaded ? "" : slide.failed ? "error" : "note";
+  if (status === ($("#stage > p")?.className ?? "")) return;
+  $("#stage > p")?.remove();
+  const again = make("button", { onclick: () => go(position) }, "Try again");
+  const content = slide.failed ? ["This did not load, so it cannot be rated. ", again] : ["Loading…"];
+  if (status) $("#stage").append(make("p", { className: status }, ...content));
 }
 
 function showSaving() {
-  const unsaved = outbox.waiting.size;
-  const state = outbox.failure ? "failed" : unsaved ? "saving" : "saved";
+  const { failure, unsaved } = answers;
+  const isUnfinished = stateOf(answers.get(position)) === "unfinished";
+  const state = failure ? "failed" : unsaved.size ? "saving" : isUnfinished ? "unfinished" : "saved";
   $("#saving").dataset.state = state;
-  $("#saving").textContent = { failed: "Not saved", saving: "Saving…", saved: "✓ Saved" }[state];
-  $("#failure").hidden = !outbox.failure;
-  $("#failure span").textContent =
-    `${some(unsaved, "answer")} not saved. ${outbox.failure} Keep this page open: it goes on trying.`;
-  showProgress();
-  if (position === total() && !unsaved) {
-    screen("finished");
-    $("#review").focus();
-  } else if (position < total()) showAnswer();
+  setText("#saving", { failed: "Not saved", saving: "Saving…", unfinished: "Unfinished", saved: "✓ Saved" }[state]);
+  $("#failure").hidden = !failure;
+  if (failure) {
+    const lost = unsaved.size ? `${some(unsaved.size, "answer")} not saved. ` : "";
+    setText("#failure span", `${lost}${failure.message}${failure.status === 404 ? "" : " Keep this page open: it goes on trying."}`);
+  }
+  const confirmed = positions().filter((at) => isFinished(answers.get(at)) && !unsaved.has(at)).length;
+  $("#progress").value = confirmed / total();
+  setText("#standing", `${confirmed} of ${total()} answered`);
+  setText("#start", confirmed ? "Continue" : "Start");
 }
 
-function showProgress() {
-  const confirmed = session.answered.filter((answered, at) => answered && !outbox.waiting.has(at)).length;
-  $("#progress").value = confirmed / total();
-  $("#standing").textContent = `${confirmed} of ${total()} answered`;
-  $("#start").textContent = confirmed ? "Continue" : "Start";
+/** A screen reader announces some of these texts whenever they are set, so they are set only when they change. */
+function setText(selector, text) {
+  if ($(selector).textContent !== text) $(selector).textContent = text;
 }
 
 function rate(index, value) {
-  const item = items.get(position);
-  if (!item) return;
-  item.ratings = { ...item.ratings, [item.criteria[index]]: value };
+  if (!slides.get(position)?.loaded) return;
+  const ratings = { ...unrated(), ...current().ratings, [items.get(position).criteria[index]]: value };
+  answers.set(position, { ...current(), ratings }, { typing: !isFinished({ ratings }) });
   activate(index + 1);
-}
-
-/** Hand in the draft if it is complete and has changed. */
-function handIn() {
-  const item = items.get(position);
-  if (!item || !isComplete(item) || item.sent === JSON.stringify(answerOf(item))) return;
-  item.sent = JSON.stringify(answerOf(item));
-  session.answered[position] = true;
-  outbox.add(position, answerOf(item));
 }
 
 function next() {
   if ($("#next").disabled || position === total()) return;
-  handIn();
   go(position + 1 < total() ? position + 1 : firstOpen());
 }
 
+/** Answer "can't tell" and go on, or take that answer back. */
 function skip() {
   if ($("#skip").disabled || position === total()) return;
-  items.get(position).ratings = {};
-  showAnswer();
+  if (isSkipped(current())) {
+    answers.set(position, { ...current(), ratings: ratingsBeforeSkip.get(position) ?? unrated() });
+    return activate(0);
+  }
+  ratingsBeforeSkip.set(position, current().ratings);
+  answers.set(position, { ...current(), ratings: {} });
   next();
 }
 
 function back() {
-  if (position === 0) return;
-  handIn();
-  go(position - 1);
+  if (position > 0) go(position - 1);
+}
+
+/** List every item with its state, to jump to any of them. */
+function overview() {
+  if (answers.failure) return;
+  const buttons = positions().map((at) => {
+    const state = stateOf(answers.get(at));
+    const button = make("button", { ariaLabel: `${at + 1}, ${state}`, title: state, ariaCurrent: at === position }, at + 1);
+    button.dataset.state = state;
+    button.onclick = () => {
+      $("#overview").close();
+      go(at);
+    };
+    return button;
+  });
+  $("#statements").replaceChildren();
+  for (const button of buttons) $("#statements").append(button);
+  $("#overview").showModal();
+  buttons[position]?.focus();
+}
+
+function zoom() {
+  slides.get(position)?.marks.zoom();
+  activate(active);
 }
 
 function toggle(mode) {
@@ -175,6 +235,7 @@ function toggle(mode) {
 }
 
 function help() {
+  if (position === total()) return;
   slides.get(position)?.stop();
   screen("welcome");
   $("#start").focus({ preventScroll: true });
@@ -185,14 +246,9 @@ function animate() {
   const slide = slides.get(position);
   if (!slide || $("#rating").hidden) return;
   $("#playhead").value = slide.tick();
-  const labels = { "#pause span": slide.paused ? "Play" : "Pause", "#whole span": slide.whole ? "Its part" : "Whole clip" };
-  for (const [selector, label] of Object.entries(labels)) {
-    if ($(selector).textContent !== label) $(selector).textContent = label;
-  }
-  if (slide.failed && !$("#stage .error")) {
-    const again = make("button", { onclick: () => go(position) }, "Try again");
-    $("#stage").append(make("p", { className: "error" }, "This could not be loaded. ", again));
-  }
+  setText("#pause span", slide.paused ? "Play" : "Pause");
+  setText("#whole span", slide.whole ? "Its part" : "Whole clip");
+  setText("#zoom span", slide.marks.zoomLabel);
 }
 
 const KEYS = {
@@ -205,11 +261,14 @@ const KEYS = {
   c: () => $("#comment").focus(),
   " ": () => toggle("paused"),
   w: () => toggle("whole"),
+  z: zoom,
+  g: overview,
   "?": help,
 };
 
 function onKey(event) {
-  if ($("#rating").hidden || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if ($("#rating").hidden || $("dialog[open]")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const key = event.key.toLowerCase();
   let action = KEYS[key];
   // By its place too, since some keyboards need Shift for a digit.
@@ -226,6 +285,7 @@ function onKey(event) {
 
 async function begin() {
   session = await requestJson(`${address}/session`);
+  await answers.start();
   $("#name").textContent = session.name;
   $("#comment").maxLength = session.comment_limit;
   for (const { title, question, novel_only } of session.criteria) {
@@ -237,18 +297,22 @@ async function begin() {
   $("#next").onclick = once(next);
   $("#skip").onclick = once(skip);
   $("#back").onclick = back;
-  $("#start").onclick = () => go(position);
+  $("#start").onclick = () => go(started ? position : firstOpen());
+  $("#position").onclick = $("#list").onclick = overview;
+  $("#overview .spread button").onclick = () => $("#overview").close();
+  $("#catch-up").onclick = () => go(firstOpen());
+  $("#zoom").onclick = zoom;
+  $("#stage").onclick = ({ target }) => target.closest(".slide") && zoom();
   $("#review").onclick = back;
   $("#help").onclick = help;
-  $("#retry").onclick = () => outbox.send();
+  $("#retry").onclick = () => answers.sync();
   $("#pause").onclick = () => toggle("paused");
   $("#whole").onclick = () => toggle("whole");
-  $("#comment").oninput = ({ target }) => items.has(position) && (items.get(position).comment = target.value);
+  $("#comment").oninput = ({ target }) => answers.set(position, { ...current(), comment: target.value }, { typing: true });
   addEventListener("keydown", onKey);
   position = firstOpen();
-  showProgress();
-  if (position === total()) showSaving();
-  else help();
+  if (position < total()) help();
+  show();
   load(position);
   animate();
 }

@@ -1,26 +1,49 @@
 import { make } from "./common.js";
+import { Marks } from "./marks.js";
 
 // A span shorter than this is shown as a still picture, since a loop of it would only flicker.
 const SHORTEST_LOOP = 0.25;
 const SLACK = 0.05;
-const LABEL_PERCENT = 10;
+// A span's ends are rounded to a tenth of a second, and its last frame stays on screen for a moment.
+const ROUNDING = 0.15;
+// Studies of schema version 1 can lack an object's last boxes at the clip's end. A box stays for this many steps.
+const HELD_STEPS = 10;
+
+/** A track's box at a step, which may be fractional, or null while its object is out of view. */
+function boxAt(boxes, step) {
+  const last = boxes.findLastIndex(Boolean);
+  if (step > last && boxes.length - 1 - last <= HELD_STEPS) return boxes[last] ?? null;
+  const [before, after] = [boxes[Math.floor(step)], boxes[Math.ceil(step)]];
+  return before && after ? before.map((side, index) => side + (after[index] - side) * (step % 1)) : boxes[Math.round(step)];
+}
 
 /** An item's clip or photo with its two marks. It loads and seeks as soon as it is made, before it is shown. */
 export class Slide {
   paused = false;
   whole = false;
+  #measured = false;
+  #hasPicture = false;
+  #time = 0;
 
-  constructor(item, source) {
+  /** `onChange` is called once the picture has loaded, or has failed to. */
+  constructor(item, source, onChange) {
     this.item = item;
     this.isVideo = item.kind === "video";
     this.media = this.isVideo
       ? make("video", { muted: true, playsInline: true, preload: "auto", disablePictureInPicture: true })
-      : make("img", { alt: "The photo to judge" });
-    this.marks = ["subject", "object"].map((role) =>
-      make("div", { className: `mark ${role}`, hidden: true }, make("span", { className: "chip" }, item[role])),
-    );
-    this.element = make("div", { className: "slide" }, this.media, ...this.marks);
-    this.media.addEventListener(this.isVideo ? "loadedmetadata" : "load", () => this.#loaded());
+      : make("img", { alt: "The photo to judge", draggable: false });
+    this.marks = new Marks(item, this.media);
+    this.element = this.marks.element;
+    this.media.onloadedmetadata = () => {
+      this.media.currentTime = this.#time = item.start;
+      this.#measured = true;
+    };
+    this.media.onload = this.media.onseeked = this.media.onloadeddata = () => {
+      if (this.#hasPicture || this.media.seeking) return;
+      this.#measured = this.#hasPicture = true;
+      onChange();
+    };
+    this.media.onerror = onChange;
     this.media.src = source;
   }
 
@@ -28,10 +51,15 @@ export class Slide {
     return this.isVideo ? Boolean(this.media.error) : this.media.complete && !this.media.naturalWidth;
   }
 
+  /** Whether there is a picture to judge. */
+  get loaded() {
+    return this.#hasPicture && !this.failed;
+  }
+
   /** Keep the loop going and move the marks. Returns how far through the loop it is, from 0 to 1. */
   tick() {
     const { media, item } = this;
-    if (!this.ready) return 0;
+    if (!this.#measured || this.failed) return 0;
     if (!this.isVideo) {
       this.#mark(0);
       return 0;
@@ -43,14 +71,16 @@ export class Slide {
     if (this.paused || still) media.pause();
     // A phone that saves power refuses to play until the rater presses "Play".
     else if (media.paused) media.play().catch((error) => (this.paused ||= error.name === "NotAllowedError"));
-    if (!media.seeking) this.#mark(media.currentTime);
+    if (!media.seeking) this.#time = media.currentTime;
+    this.#mark(this.#time);
     return still ? 0 : (media.currentTime - start) / (end - start);
   }
 
   /** Leave the stage, ready to play from the start of the span again. */
   stop() {
     this.paused = this.whole = false;
-    if (!this.isVideo || !this.ready) return;
+    this.marks.reset();
+    if (!this.isVideo || !this.#measured) return;
     this.media.pause();
     this.media.currentTime = this.item.start;
   }
@@ -61,27 +91,10 @@ export class Slide {
     if (this.isVideo) this.media.load();
   }
 
-  #loaded() {
-    const { media } = this;
-    const aspect = this.isVideo ? media.videoWidth / media.videoHeight : media.naturalWidth / media.naturalHeight;
-    this.element.style.setProperty("--aspect", aspect);
-    if (this.isVideo) media.currentTime = this.item.start;
-    this.ready = true;
-  }
-
   #mark(time) {
     const { start, end, marks } = this.item;
-    const within = !this.whole || (time >= start - SLACK && time <= end + SLACK);
+    const within = !this.whole || (time >= start - ROUNDING && time <= end + ROUNDING);
     const fraction = end > start ? Math.min(Math.max((time - start) / (end - start), 0), 1) : 0;
-    marks.forEach((boxes, role) => {
-      const step = fraction * (boxes.length - 1);
-      const [before, after] = [boxes[Math.floor(step)], boxes[Math.ceil(step)]];
-      const mark = this.marks[role];
-      mark.hidden = !(within && before && after);
-      if (mark.hidden) return;
-      const [x1, y1, x2, y2] = before.map((side, index) => 100 * (side + (after[index] - side) * (step % 1)));
-      mark.classList.toggle("roomy", (role ? 100 - y2 : y1) > LABEL_PERCENT);
-      mark.style.inset = `${y1}% ${100 - x2}% ${100 - y2}% ${x1}%`;
-    });
+    this.marks.draw(marks.map((boxes) => (within ? boxAt(boxes, fraction * (boxes.length - 1)) : null)));
   }
 }
