@@ -21,8 +21,9 @@ SAME_BOXES = 0.5
 _MARKS_PER_SECOND = 10
 _MAX_MARKS = 3000
 _SHORTEST_SPAN = 0.1
-# A span may outlast its tracks by a sampling step, as at a clip's end. Their first and last boxes stay this long.
-_HOLD_SECONDS = 1.0
+# A span may outlast an object's time in view by a frame or a sampling step, as at a clip's end. Its box stays for that
+# step, and for at least this long.
+_HOLD_SECONDS = 0.25
 
 
 def _tidy(text: str) -> str:
@@ -154,8 +155,10 @@ def _item(clip: str, shown: _Prediction, votes: tuple[Vote, ...], novel_keys: Co
 
 
 def _held_boxes(track: Track, times: Array) -> Array:
-    nearest = times.clip(track.times[0], track.times[-1])
-    return track.boxes_at(np.where(abs(nearest - times) <= _HOLD_SECONDS, nearest, times))
+    in_view = times.clip(track.spans[:, :1], track.spans[:, 1:])  # (stretches, T)
+    nearest = in_view[abs(in_view - times).argmin(axis=0), np.arange(len(times))]
+    hold = max(_HOLD_SECONDS, np.median(np.diff(track.times)) if len(track.times) > 1 else 0)
+    return track.boxes_at(np.where(abs(nearest - times) <= hold + 1e-6, nearest, times))
 
 
 def _steps(start: float, end: float) -> Array:

@@ -48,9 +48,20 @@ def test_neither_system_is_always_the_one_shown():
     assert {items_of(RIDING, later, seed=seed)[0].start for seed in range(10)} == {0.0, 0.2}
 
 
-@pytest.mark.parametrize(("end", "unmarked"), [(2.9, 0), (3.0, 0), (3.4, 0), (4.94, 11)])
-def test_a_span_that_outlasts_its_tracks_by_a_step_is_marked_throughout(end, unmarked):
-    [item] = items_of(scene([("riding", 0.9, 2.0, end)]))
+@pytest.mark.parametrize(
+    ("frames", "span", "unmarked"),
+    [
+        (range(30), (2.0, 3.0), 0),
+        (range(0, 30, 5), (2.0, 3.0), 0),
+        ([*range(6), *range(20, 30)], (0.0, 0.6), 0),
+        ([*range(6), *range(20, 30)], (1.9, 3.0), 0),
+        ([*range(6), *range(20, 30)], (0.0, 3.0), 10),
+    ],
+    ids=["the clip's end", "sparse boxes", "before an absence", "after an absence", "across an absence"],
+)
+def test_a_span_is_marked_throughout_unless_its_objects_are_out_of_view(frames, span, unmarked):
+    tracks = tuple(Track(t.id, t.label, 1, t.times[list(frames)], t.boxes[list(frames)]) for t in RIDING.objects)
+    [item] = items_of(replace(scene([("riding", 0.9, *span)]), objects=tracks))
     assert [track.count(None) for track in item.marks] == [unmarked] * 2
 
 

@@ -170,9 +170,11 @@ def test_small_objects_at_the_edges_are_plain_and_can_be_enlarged(browser, study
 
 
 def test_a_span_stays_marked_to_the_clips_end(browser, study, link):
-    """The first release stored no boxes for the time after a track's last frame."""
+    """The first release stored no boxes for the moments of a span that lay outside a track."""
     position = position_of(study, "grooming")
-    set_marks(study, position, [[*track[:-3], None, None, None] for track in study.store.task(0, position)["marks"]])
+    set_marks(
+        study, position, [[None, *track[1:-3], None, None, None] for track in study.store.task(0, position)["marks"]]
+    )
     with visitor(browser) as page:
         start(page, link)
         jump(page, position)

@@ -5,8 +5,8 @@ const MARGIN = 8;
 const BORDER = 3;
 const SMALLEST_MARK = 16;
 const SMALL_OBJECT = 32;
-// A zoomed view is this many times as large as its objects. A step that magnifies less than `LEAST_ZOOM` is left out.
-const SURROUNDINGS = 1.6;
+// A zoomed view or a close-up is this many times as large as its objects.
+const SURROUNDINGS = 1.5;
 const LEAST_ZOOM = 1.4;
 const MOST_ZOOM = 10;
 
@@ -135,12 +135,15 @@ export class Marks {
 
   #enlarge(canvas, box) {
     const inPixels = box.map((side, n) => side * this.#pixels[n % 2]);
-    const side = Math.max(...size(inPixels), SMALLEST_MARK) * 1.2;
+    const side = Math.max(...size(inPixels), SMALLEST_MARK) * SURROUNDINGS;
     const [left, top] = around(centre(inPixels), [side, side]);
     const pen = canvas.getContext("2d");
     const scale = canvas.width / side;
     pen.clearRect(0, 0, canvas.width, canvas.height);
     pen.drawImage(this.media, -left * scale, -top * scale, ...this.#pixels.map((length) => length * scale));
+    pen.strokeStyle = getComputedStyle(canvas).borderTopColor;
+    pen.lineWidth = 1.5 * devicePixelRatio;
+    pen.strokeRect((inPixels[0] - left) * scale, (inPixels[1] - top) * scale, ...size(inPixels).map((length) => length * scale));
   }
 
   /** Move an element to whichever of these top left corners covers least of the `taken` boxes, and add it to them. */

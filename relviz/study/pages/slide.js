@@ -6,12 +6,13 @@ const SHORTEST_LOOP = 0.25;
 const SLACK = 0.05;
 // A span's ends are rounded to a tenth of a second, and its last frame stays on screen for a moment.
 const ROUNDING = 0.15;
-// Studies of schema version 1 can lack an object's last boxes at the clip's end. A box stays for this many steps.
-const HELD_STEPS = 10;
+// A study of schema version 1 can lack a few boxes at either end of a span. The nearest stands in for up to this many.
+const HELD_STEPS = 5;
 
 /** A track's box at a step, which may be fractional, or null while its object is out of view. */
 function boxAt(boxes, step) {
-  const last = boxes.findLastIndex(Boolean);
+  const [first, last] = [boxes.findIndex(Boolean), boxes.findLastIndex(Boolean)];
+  if (step < first && first <= HELD_STEPS) return boxes[first];
   if (step > last && boxes.length - 1 - last <= HELD_STEPS) return boxes[last] ?? null;
   const [before, after] = [boxes[Math.floor(step)], boxes[Math.ceil(step)]];
   return before && after ? before.map((side, index) => side + (after[index] - side) * (step % 1)) : boxes[Math.round(step)];
