@@ -11,16 +11,17 @@ import numpy as np
 import psutil
 
 import relviz
-from benchmarks import fidelity, speed
+from benchmarks import fidelity, speed, tracking
 
 PARTS = {
     "clips": speed.clips,
     "photo": speed.photo,
     "length": speed.length,
     "fidelity": fidelity.tracks_and_triplets,
+    "tracking": tracking.idf1,
     "verbs": fidelity.verbs,
 }
-USUAL = ["clips", "photo", "length", "fidelity"]
+USUAL = ["clips", "photo", "length", "fidelity", "tracking"]
 
 
 def main() -> None:
