@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from relviz.errors import RelvizError
 from relviz.io.files import replacing
 from relviz.io.tables import parse_json
-from relviz.scene_schema import FORMAT, VERSION, validate
+from relviz.scene_schema import FORMAT, VERSION, TrackRecord, validate, validate_track
 
 Array = NDArray[Any]
 
@@ -218,10 +218,7 @@ class SceneGraph:
         record = validate(data, name)
         return cls(
             media=Media(**vars(record.media)),
-            objects=tuple(
-                Track(item.id, item.label, item.score, np.array(item.times), np.array(item.boxes))
-                for item in record.objects
-            ),
+            objects=tuple(map(_track, record.objects)),
             relations=tuple(
                 Relation(**{**vars(item), "facts": tuple(Fact(**vars(fact)) for fact in item.facts)})
                 for item in sorted(record.relations, key=lambda item: -item.score)
@@ -238,6 +235,19 @@ class SceneGraph:
             return cls.from_json(path.read_bytes(), path.name)
         except OSError as error:
             raise RelvizError(f"{path.name} cannot be read: {error.strerror}.") from error
+
+
+def checked_track(track: object) -> Track:
+    """A track from Python with the checks of a saved one, and with its numbers as NumPy's."""
+    if not isinstance(track, Track):
+        raise RelvizError(f"Tracks must be relviz.Track objects, not {type(track).__name__}.")
+    fields = {name: getattr(track, name) for name in ("id", "label", "score", "times", "boxes")}
+    plain = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in fields.items()}
+    return _track(validate_track(plain))
+
+
+def _track(record: TrackRecord) -> Track:
+    return Track(record.id, record.label, record.score, np.array(record.times), np.array(record.boxes))
 
 
 def _track_record(track: Track) -> dict[str, Any]:

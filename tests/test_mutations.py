@@ -15,9 +15,10 @@ from tests.datasets.test_vidvrd import annotation
 from tests.datasets.test_visual_genome import record
 
 from relviz.errors import RelvizError
+from relviz.io.lists import read_list
 from relviz.io.media import open_media
 from relviz.knowledge.facts import read_facts
-from relviz.language.lists import predicate_list, read_list
+from relviz.language.lists import predicate_list
 from relviz.research.datasets.actions import read_actions
 from relviz.research.datasets.captions import read_captions
 from relviz.research.datasets.vidvrd import read_detected_tracks, read_splits, read_videos

@@ -11,7 +11,8 @@ from relviz.cli.options import add_model_options, model_arguments
 from relviz.errors import RelvizError
 from relviz.io.clock import seconds
 from relviz.io.files import shipped_checkpoints
-from relviz.language.lists import name_list, predicate_list, read_list
+from relviz.io.lists import read_list
+from relviz.language.lists import name_list, predicate_list
 
 _EXPORTS = ("json", "csv", "graphml", "html", "overlay")
 
@@ -51,7 +52,7 @@ def run(args: Namespace) -> int:
     from tqdm import tqdm
 
     from relviz.batch import Settings, detect_files, plan
-    from relviz.io.box_files import Coco, read_boxes
+    from relviz.io.box_files import serves_many
 
     if args.end is not None and args.end <= (args.start or 0):
         raise RelvizError("--end must come after --start.")
@@ -67,7 +68,7 @@ def run(args: Namespace) -> int:
         {key: _located(value) for key, value in model_arguments(args).items()},
     )
     outputs = plan(args.inputs, args.out, args.tracks)
-    if args.tracks and not isinstance(read_boxes(args.tracks), Coco) and len(outputs) > 1:
+    if args.tracks and not serves_many(args.tracks) and len(outputs) > 1:
         raise RelvizError(f"{args.tracks.name} holds the boxes of one file, but there are {len(outputs)} inputs.")
 
     failed = skipped = 0

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 from relviz.cli.options import add_model_options, load_detector
 from relviz.errors import RelvizError
 from relviz.io.files import replacing
-from relviz.language.lists import read_list, split_list
+from relviz.io.lists import read_list
+from relviz.language.lists import split_list
 
 if TYPE_CHECKING:
     from relviz.study.library import Study

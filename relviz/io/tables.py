@@ -3,9 +3,12 @@
 import csv
 import io
 import json
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from relviz.errors import RelvizError
 from relviz.limits import MAX_TEXT_BYTES
@@ -13,13 +16,15 @@ from relviz.limits import MAX_TEXT_BYTES
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
-def read_text(path: str | Path, largest: int = MAX_TEXT_BYTES) -> str:
-    """The text of a UTF-8 file, with or without the mark that Windows puts first."""
+@contextmanager
+def open_text(path: str | Path, largest: int = MAX_TEXT_BYTES) -> Iterator[TextIO]:
+    """A UTF-8 file, with or without the mark that Windows puts first."""
     path = Path(path)
     try:
         if path.stat().st_size > largest:
             raise RelvizError(f"{path.name} is over the limit of {largest // 10**6:,} MB.")
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
     except OSError as error:
         raise RelvizError(f"{path.name} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -28,15 +33,48 @@ def read_text(path: str | Path, largest: int = MAX_TEXT_BYTES) -> str:
         ) from error
 
 
-def read_table(path: str | Path, largest: int = MAX_TEXT_BYTES) -> list[list[str]]:
+def read_text(path: str | Path, largest: int = MAX_TEXT_BYTES) -> str:
+    with open_text(path, largest) as file:
+        return file.read()
+
+
+def table_rows(path: str | Path, largest: int = MAX_TEXT_BYTES) -> Iterator[list[str]]:
     """The rows of a file parted by commas, semicolons or tabs: cells stripped, empty rows and `sep=` left out."""
-    text = read_text(path, largest)
+    with open_text(path, largest) as file:
+        head = file.read(20_000) + file.readline()
+
+        def parted(mark: str) -> int:
+            return sum(len(row) > 1 for row in islice(_rows(io.StringIO(head[:20_000]), mark), 50))
+
+        try:
+            # The right delimiter is the one that parts the most of the first rows.
+            yield from _rows(chain(io.StringIO(head), file), max("\t;,", key=parted))
+        except csv.Error as error:
+            raise RelvizError(f"{Path(path).name} is not a table ({error}).") from error
+
+
+def read_table(path: str | Path, largest: int = MAX_TEXT_BYTES) -> list[list[str]]:
+    return list(table_rows(path, largest))
+
+
+def parse_number(cell: str) -> float:
+    """A cell's finite number, where a comma is a decimal mark. Anything else raises a ValueError."""
     try:
-        # The right delimiter is the one that parts the most of the first rows.
-        delimiter = max("\t;,", key=lambda mark: sum(len(row) > 1 for row in _rows(text[:20_000], mark)[:50]))
-        return _rows(text, delimiter)
-    except csv.Error as error:
-        raise RelvizError(f"{Path(path).name} is not a table ({error}).") from error
+        number = float(cell)
+    except ValueError:
+        number = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("%"))
+        number /= 100 if cell.endswith("%") else 1
+    if not math.isfinite(number):
+        raise ValueError(cell)
+    return number
+
+
+def is_number(cell: str) -> bool:
+    try:
+        parse_number(cell)
+    except ValueError:
+        return False
+    return True
 
 
 def parse_json(text: str | bytes, name: str) -> Any:
@@ -62,7 +100,8 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
 
 
-def _rows(text: str, delimiter: str) -> list[list[str]]:
-    rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    stripped = ([_unguarded(cell).strip() for cell in row] for row in rows)
-    return [row for row in stripped if any(row) and not row[0].lower().startswith("sep=")]
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
+        row = [(_unguarded(cell) if "'" in cell else cell).strip() for cell in cells]
+        if any(row) and not row[0].lower().startswith("sep="):
+            yield row

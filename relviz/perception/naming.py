@@ -18,6 +18,9 @@ from relviz.scene import Array
 SURE = 0.85
 """A detection with this score needs no second opinion."""
 
+PLAUSIBLE = 0.08
+"""The least agreement of the detector and CLIP at which a box that is known to be an object takes their label."""
+
 # What else a stray box may show. A name must beat these as well as the detector's classes.
 _OTHER = (
     "wall, floor, ceiling, sky, grass, tree, road, building, window, door, fence, water, shadow, blur, texture, logo, "
@@ -63,6 +66,27 @@ class Namer:
         """
         beliefs = chances * np.sqrt(self._seen(crops)[:, : chances.shape[1]])
         return [(self._words[row.argmax()], float(row.max())) for row in beliefs]
+
+    def identify(self, picture: Array, boxes: Array, found: Detections) -> tuple[Array, Array]:
+        """The best label of each of the user's `boxes`, and a belief in it from 0 to 1.
+
+        The detector's candidates, `found`, speak for the boxes that they coincide with. Where none is sure, CLIP
+        decides among their classes, or among all if it is sure itself.
+        """
+        shared = iou(boxes[:, None], found.boxes)
+        chances = ((shared > 0.5)[..., None] * shared[..., None] ** 0.25 * found.chances).max(axis=1, initial=0)
+        labels, beliefs = np.array(self._words, object)[chances.argmax(axis=1)], chances.max(axis=1)
+        if len(doubtful := np.flatnonzero(beliefs < SURE)):
+            real = np.array(self._words[: chances.shape[1]]) != "N/A"  # DETR's unused classes
+            crops = [self._alone(picture, box) for box in boxes[doubtful]]
+            labels[doubtful], beliefs[doubtful] = zip(
+                *self.opinions(crops, (chances[doubtful] + 0.12) * real), strict=True
+            )
+        if self.names:
+            given = Detections(boxes, labels, np.ones(len(boxes)), chances)
+            named = self._name(picture, given, given).labels
+            labels, beliefs = named, np.where(named != labels, 1.0, beliefs)
+        return labels, beliefs
 
     def _confirm(self, picture: Array, found: Detections) -> Detections:
         """What people hold is small and half hidden, so a doubtful box counts for more where it touches a person.

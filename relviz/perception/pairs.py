@@ -16,12 +16,14 @@ def prominence(boxes: Array, scores: Array) -> Array:
 
 def most_prominent(tracks: Sequence[Track]) -> list[Track]:
     """The tracks in their order, without the least prominent wherever too many are in view at once."""
-    starts = np.unique([track.times[0] for track in tracks])
+    # A crowd is at its largest when one of them has just come into view.
+    starts = np.unique([start for track in tracks for start in track.spans[:, 0]])
     crowd, kept = np.zeros(len(starts), int), set()
     for track in sorted(tracks, key=lambda track: -prominence(track.boxes, np.array(track.score)).mean()):
-        during = crowd[np.searchsorted(starts, track.times[0]) : np.searchsorted(starts, track.times[-1], "right")]
-        if during.max() < MAX_RELATED_OBJECTS:
-            during += 1
+        bounds = np.searchsorted(starts, track.spans[:, 0]), np.searchsorted(starts, track.spans[:, 1], "right")
+        during = np.concatenate(list(map(np.arange, *bounds)))
+        if crowd[during].max() < MAX_RELATED_OBJECTS:
+            crowd[during] += 1
             kept.add(track)
     return [track for track in tracks if track in kept]
 

@@ -1,13 +1,14 @@
 """From a photo or a video to an `Analysis`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from relviz.analysis import Analysis, Progress
 from relviz.backbones.clip import Clip
 from relviz.backbones.detector import ObjectDetector
-from relviz.io.box_files import read_tracks
 from relviz.io.media import Photo, Source, Video, open_media
+from relviz.perception.given import given_tracks, with_names
 from relviz.perception.naming import Namer
 from relviz.perception.photos import Propose, analyze_photo
 from relviz.perception.tracking.motion import Pace
@@ -41,10 +42,16 @@ class Perceiver:
         opened = open_media(source)
         namer = Namer(self.clip.fast, self.detector.classes, objects)
         progress = progress or (lambda stage, done: None)
-        given = read_tracks(Path(tracks), opened) if isinstance(tracks, str | Path) else tracks
+        given = None
+        notes: tuple[str, ...] = ()
+        if tracks is not None:
+            given = given_tracks(tracks, opened, source, start, end, progress)
+            given, notes = with_names(given, opened, self.detector, namer, progress)
         if isinstance(opened, Video) and len(opened.times) == 1:  # With nothing to track, it is judged as a photo is.
             opened = Photo(opened.media, next(opened.frames(start, end)).rgb(), opened.notes)
         if isinstance(opened, Photo):
-            return analyze_photo(opened, self.detector, self.clip, namer, given, propose, embed_objects, progress)
-        video = VideoPass(opened, start, end, self.clip, self.pace, embed_objects, progress)
-        return video.track(self.detector, namer) if given is None else video.follow(given)
+            analysis = analyze_photo(opened, self.detector, self.clip, namer, given, propose, embed_objects, progress)
+        else:
+            video = VideoPass(opened, start, end, self.clip, self.pace, embed_objects, progress)
+            analysis = video.track(self.detector, namer) if given is None else video.follow(given)
+        return replace(analysis, notes=analysis.notes + notes)

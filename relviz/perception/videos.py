@@ -18,7 +18,7 @@ from relviz.io.media import Video
 from relviz.io.media.pictures import thumbnail, working_size
 from relviz.limits import MAX_RELATED_OBJECTS
 from relviz.perception.crops import Cropper
-from relviz.perception.naming import Namer
+from relviz.perception.naming import PLAUSIBLE, Namer
 from relviz.perception.pairs import most_prominent, prominence
 from relviz.perception.tracking.matching import BIRTH
 from relviz.perception.tracking.motion import Pace, Step, Stretch, picture_size, stretches
@@ -92,14 +92,8 @@ class VideoPass:
         return self._analysis(tracks, ids, thumbnails, tracker.crowded)
 
     def follow(self, given: Sequence[Track]) -> Analysis:
-        """Take the user's tracks in place of detection."""
-        inside = [
-            (track, (track.times > self._times[0] - 1e-3) & (track.times < self._times[-1] + 1e-3)) for track in given
-        ]
-        trimmed = [
-            replace(track, times=track.times[keep], boxes=track.boxes[keep]) for track, keep in inside if keep.any()
-        ]
-        tracks = most_prominent(trimmed)
+        """Take the user's tracks, which lie between the start and the end, in place of detection."""
+        tracks = most_prominent(given)
         lives = np.reshape([track.times[[0, -1]] for track in tracks], (-1, 2))
         thumbnails: dict[int, bytes] = {}
         with closing(ahead(self._stretches())) as stream:
@@ -116,7 +110,7 @@ class VideoPass:
                     track.id: thumbnail(picture, boxes[track]) for track in seen if track.id not in thumbnails
                 }
                 self._offer(stretch, picture, seen, [boxes[track] for track in seen])
-        return self._analysis(tracks, {track.id: track.id for track in tracks}, thumbnails, len(tracks) < len(trimmed))
+        return self._analysis(tracks, {track.id: track.id for track in tracks}, thumbnails, len(tracks) < len(given))
 
     def _stretches(self) -> Generator[Stretch, None, None]:
         """Going through these also notes the camera."""
@@ -213,6 +207,6 @@ def _believed(tracklets: Sequence[Tracklet], namer: Namer) -> list[tuple[Trackle
         crops = [np.asarray(Image.open(io.BytesIO(one.portrait[1]))) for one in batch]
         chances = np.array([one.chances / one.looked for one in batch])
         for tracklet, (label, belief) in zip(batch, namer.opinions(crops, chances), strict=True):
-            if belief >= (0.4 if tracklet.hits == 1 else 0.08):
+            if belief >= (0.4 if tracklet.hits == 1 else PLAUSIBLE):
                 verdicts[tracklet] = label, tracklet.score
     return [(tracklet, *verdicts[tracklet]) for tracklet in tracklets if tracklet in verdicts]

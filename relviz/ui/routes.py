@@ -19,8 +19,8 @@ from starlette.requests import ClientDisconnect
 from relviz import DEFAULT_MIN_SCORE
 from relviz.errors import RelvizError
 from relviz.io.files import replacing
+from relviz.io.lists import read_list
 from relviz.io.media import SUFFIXES, Photo, open_media
-from relviz.language.lists import read_list
 from relviz.limits import MAX_FILE_BYTES, MAX_TEXT_BYTES
 from relviz.ui import jobs
 from relviz.ui.engine import Engine, sentence

@@ -170,7 +170,29 @@ def test_one_object_keeps_one_box(second, kept):
     assert len(distinct(detections(second, ("car", 0.99, (0, 0, 100, 100))))) == 1 + kept
 
 
-@given(st.lists(st.tuples(st.sampled_from("ab"), st.floats(0, 1), *[st.integers(1, 9)] * 4), min_size=1, max_size=12))
+@pytest.mark.parametrize(
+    ("others", "kept"),
+    [
+        ([(0.98, (15, 0, 110, 300))], 2),
+        ([(0.84, (20, 0, 100, 300))], 2),
+        ([(0.98, (2, 0, 100, 300))], 1),
+        ([(0.6, (20, 0, 100, 300))], 1),
+        ([(0.8, (0, 0, 100, 100))], 1),
+        ([(0.98, (25, 0, 125, 300)), (0.88, (0, 0, 125, 300))], 2),
+    ],
+)
+def test_two_people_who_hug_keep_a_box_each_and_no_more(others, kept):
+    rows = [("person", score, box) for score, box in [(0.99, (0, 0, 100, 300)), *others]]
+    assert len(distinct(detections(*rows))) == kept
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["cup", "person"]), st.floats(0, 1), *[st.integers(1, 9)] * 4),
+        min_size=1,
+        max_size=12,
+    )
+)
 def test_suppression_keeps_the_best_and_settles(rows):
     found = detections(*((label, score, (x, y, x + w, y + h)) for label, score, x, y, w, h in rows))
     once = distinct(found)

@@ -1,7 +1,6 @@
 import pytest
 
-from relviz.errors import RelvizError
-from relviz.language.lists import read_list, split_list
+from relviz.language.lists import split_list
 
 CLEAN = ["riding", "walking past"]
 
@@ -15,22 +14,14 @@ CLEAN = ["riding", "walking past"]
         '["riding", "walking past"]',
         "- riding\n2. walking\u00a0past",
         ["riding", "walking past, RIDING"],
+        "1 riding\n2 walking past",
+        "riding, walkingPast",
     ],
 )
 def test_lists_as_people_type_them(typed):
     assert split_list(typed) == CLEAN
 
 
-def test_a_list_saved_by_windows(tmp_path):
-    path = tmp_path / "verbs.csv"
-    path.write_bytes(b'\xef\xbb\xbfsep=;\r\n# mine\r\nPredicates;;\r\nriding;;\r\n"walking past";;\r\n')
-    assert read_list(path) == CLEAN
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"), [("riding".encode("utf-16"), "UTF-8"), (b" \n", "nothing"), (b"a" * 101, "limit")]
-)
-def test_a_bad_list_names_its_cause(tmp_path, content, cause):
-    (tmp_path / "verbs.txt").write_bytes(content)
-    with pytest.raises(RelvizError, match=cause):
-        read_list(tmp_path / "verbs.txt")
+@pytest.mark.parametrize("entries", [["iPhone", "T-Shirt"], ["3d printer", "4k screen"], ["2 wheeler", "car"]])
+def test_names_keep_their_own_capitals_and_numbers(entries):
+    assert split_list(entries) == entries

@@ -20,7 +20,7 @@ CLASSES = ["sports ball", "frisbee"]
 
 
 def analyse(
-    tmp_path, clip, seconds, things, pan=lambda t: 0, world=lambda t: 0, wall=None, label=lambda n: 0, pace=None
+    tmp_path, clip, seconds, things, pan=lambda t: 0, world=lambda t: 0, wall=None, label=lambda *_: 0, pace=None
 ):
     """`things` are (colour, radius, time -> centre). Returns the analysis, the true boxes and the frames detected."""
     times = np.arange(seconds * FPS) / FPS
@@ -43,7 +43,7 @@ def analyse(
         boxes = truth[:, index]
         hidden = overlap(boxes, np.array([wall[0], 0, wall[1], 360])) if wall else 0
         boxes = boxes[overlap(boxes, np.array([0, 0, *SIZE])) - hidden > 0.6 * area(boxes)]
-        chances = np.tile(np.roll([0.97, 0.02], label(len(calls))), (len(boxes), 1))
+        chances = np.tile(np.roll([0.97, 0.02], label(len(calls), times[index])), (len(boxes), 1))
         return Detections(boxes, np.array(CLASSES, object)[chances.argmax(axis=1)], chances.max(axis=1), chances)
 
     write_video(path := tmp_path / "scene.mp4", ((t, draw(index)) for index, t in enumerate(times)), fps=FPS)
@@ -106,9 +106,20 @@ def test_no_track_crosses_a_cut_and_a_still_scene_needs_few_keyframes(run):
 
 def test_the_label_is_the_majoritys(run):
     analysis, _, _ = run(
-        4, [(WHITE, 30, lambda t: (60 + 130 * t, 180))], label=lambda call: int(call == 1), pace=Pace(0.3, 0.3)
+        4, [(WHITE, 30, lambda t: (60 + 130 * t, 180))], label=lambda call, _: int(call == 1), pace=Pace(0.3, 0.3)
     )
     assert [track.label for track in analysis.tracks] == ["sports ball"]
+
+
+@pytest.mark.parametrize(
+    ("path", "wall"),
+    [(lambda t: (60 + 130 * t, 180), (300, 420)), (lambda t: (60 + 60 * t + 150 * (t > 2.5), 180), None)],
+    ids=["hidden", "kicked"],
+)
+def test_a_ball_stays_one_ball_when_it_is_found_again_under_another_class(run, path, wall):
+    analysis, _, _ = run(4, [(WHITE, 25, path)], wall=wall, label=lambda call, time: int(time > 2.5))
+    (track,) = analysis.tracks
+    assert track.label == "sports ball" and track.times[[0, -1]] == pytest.approx([0, 3.96])
 
 
 def test_a_crowd_is_cut_to_the_most_prominent_and_says_so(run):

@@ -62,8 +62,11 @@ def _rounds(
 
     expected = active & (found.scores >= FIRM) & (near > np.where(kin > 0.5, 0.3, 0.55)) & (alike > 0.75 - 0.5 * exact)
     doubt = np.where(active, 0.2 * distance, np.minimum(0.2 + 0.12 * distance, 0.3 - 0.3 * exact))
-    recognised = (found.scores >= BIRTH) & (kin > 0.5) & (alike > 0.6 + doubt) & ((distance < 1) | (exact > 0.3))
-    recognised &= np.maximum(sizes / own, own / sizes) < 2.5
+    growth = np.maximum(sizes / own, own / sizes)
+    # A detector may call a small or blurred thing anything, so its very colours and size outweigh the class.
+    same = (kin > 0.5) | ((alike > 0.9) & (growth < 1.5))
+    recognised = (found.scores >= BIRTH) & same & (alike > 0.6 + doubt) & ((distance < 1) | (exact > 0.3))
+    recognised &= growth < 2.5
     named = np.array([[bool(one.name)] for one in tracklets])
     confirmed = (
         active & (exact > 0.5) & (alike > 0.75) & (named | ((found.scores > 0.05) & ((kin > 0.4) | (exact > 0.7))))

@@ -1,12 +1,13 @@
 """How a video moves: optical flow, the camera and cuts, and from them where the keyframes go."""
 
 from collections.abc import Generator, Iterable
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
-from relviz.io.media import Frame
+from relviz.io.media import Frame, Video
 from relviz.io.media.pictures import resized
 from relviz.scene import Array, Media
 
@@ -65,6 +66,17 @@ def picture_size(media: Media) -> tuple[int, int]:
         FLOW_STRIDE * int(np.clip(round(side * scale / FLOW_STRIDE), 16, 400)) for side in (media.width, media.height)
     )
     return width, height
+
+
+def frames_at(video: Video, times: Array) -> Generator[Frame, None, None]:
+    """For each of the rising `times`, the first frame that is shown then or later, from one pass."""
+    waiting = 0
+    start, end = video.times[np.searchsorted(video.times, times[[0, -1]] - 1e-3).clip(max=len(video.times) - 1)]
+    with closing(video.frames(start, end + 1e-3)) as frames:
+        for frame in frames:
+            while waiting < len(times) and times[waiting] <= frame.time + 1e-3:
+                waiting += 1
+                yield frame
 
 
 def stretches(

@@ -187,12 +187,7 @@ def tracking_error(
 
 def _count(tracklet: Tracklet, sighting: Sighting, index: int, look: Array, now: float) -> None:
     found = sighting.found
-    tracklet.sightings.append(now)
-    tracklet.looked, tracklet.missed = tracklet.looked + 1, 0
-    tracklet.chances = tracklet.chances + found.chances[index]
-    tracklet.labels[found.labels[index]] += float(found.scores[index])  # type: ignore[assignment]
-    blend = tracklet.colours + 0.4 * found.scores[index] * look
-    tracklet.colours = blend / np.linalg.norm(blend).clip(1e-9)
+    tracklet.observe(now, found, index, look)
     if sighting.names is not None:
         tracklet.names[sighting.names[index]] += 1
         if sighting.names[index]:

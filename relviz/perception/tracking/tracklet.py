@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from relviz.backbones.detections import Detections
 from relviz.boxes import area, centre
 from relviz.io.media.pictures import patch, resized, widened
 from relviz.scene import Array
@@ -86,6 +87,15 @@ class Tracklet:
         """The mean probability, over the keyframes of its life, that it is an object."""
         return max(min(1.0, float(self.chances.sum()) / max(self.looked, 1)), self.named_score if self.name else 0.0)
 
+    def observe(self, now: float, found: Detections, index: int, histogram: Array) -> None:
+        """Count the detection at `index`, whose colours are `histogram`, as a sighting of this object."""
+        self.sightings.append(now)
+        self.looked, self.missed = self.looked + 1, 0
+        self.chances = self.chances + found.chances[index]
+        self.labels[found.labels[index]] += float(found.scores[index])  # type: ignore[assignment]
+        blend = self.colours + 0.4 * found.scores[index] * histogram
+        self.colours = blend / np.linalg.norm(blend).clip(1e-9)
+
     def guess(self, times: Array, path: Array, trusted: int) -> None:
         """Go on through a stretch that ended without a detection. Both arrays begin at the last keyframe."""
         if self.in_view:
@@ -150,8 +160,12 @@ def _echoes(brief: Tracklet, lasting: Tracklet) -> bool:
 def _gap(earlier: Tracklet, later: Tracklet) -> float:
     """How far apart two tracklets are where the one ends, in lengths of the object, if they can be one object."""
     together = len(set(earlier.sightings).intersection(later.sightings))
-    alike = earlier.colours @ later.colours > (0.6 if later.born - earlier.seen < 1 else 0.85)
-    if earlier.label != later.label or not alike or together > 0.2 * min(earlier.hits, later.hits):
+    alike, soon = earlier.colours @ later.colours, later.born - earlier.seen < 1
+    if earlier.label == later.label:
+        same = alike > (0.6 if soon else 0.85) and together <= 0.2 * min(earlier.hits, later.hits)
+    else:  # The detector may have changed its mind about a thing, but it knows people.
+        same = soon and alike > 0.85 and not together and "person" not in (earlier.label, later.label)
+    if not same:
         return np.inf
     return _apart(earlier, later, max(earlier.seen, np.vstack(later.rows)[0, 0]))
 

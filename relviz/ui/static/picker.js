@@ -1,7 +1,7 @@
 // Choosing media: a file, a drop anywhere on the page, a paste, the webcam or an example.
 // `choose` gets a list of Files, or of one {name, example}.
 
-const ATTACHMENTS = [".json", ".txt", ".csv", ".tsv"];
+const ATTACHMENTS = [".json", ".txt", ".csv", ".tsv", ".xml"];
 
 function exampleTiles(choose, count = Infinity) {
   return settings.examples.slice(0, count).map((name, example) =>

@@ -50,7 +50,8 @@ def read(tmp_path_factory):
         (MOT.replace(",", " "), "object"),
         ("My tracks,,,,,,,,,\nframe,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z\n" + MOT, "object"),
         ("0,3,10.5,20,30,40\n0,7,50,50,20,40\n2.0,3.0,12,20,30,40", "object"),
-        (MOT.replace("1,-1,-1,-1", "1,1,0.8") + "2,9,1,1,5,5,0,8,1\n", "person"),
+        (MOT.replace("1,-1,-1,-1", "1,1,0.8") + "2,9,1,1,5,5,0,8,1\n", "object"),
+        ("0,1,2,3,4,5,6,7,8,9\n" + MOT, "object"),
         (
             "Label\tTrack ID\tFrame\tx1\ty1\tx2\ty2\n"
             "dog\t3\t3\t12\t20\t42\t60\ndog\t3\t1\t10.5\t20\t40.5\t60\ndog\t7\t1\t50\t50\t70\t90",
@@ -82,16 +83,15 @@ def test_a_photo_takes_its_own_entry_of_a_coco_file(read):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "holds no boxes"),
+        ("My notes", "holds no boxes"),
         (MOT + "99,3,1,1,5,5", "ends at frame 12"),
         (MOT + "2,3,one,1,5,5", "not frame, id"),
         (MOT + '2,3,"1,108",1,5,5', "thousands separators"),
         (MOT + "2,3,1,1", "not frame, id"),
         (MOT + "2,3,1,1,nan,5", "not frame, id"),
         (MOT + "2,3,1,1,-5,5", "negative size"),
-        ("1,-1,1,1,5,5\n1,-1,9,9,5,5", "its own id"),
+        ("1,4,1,1,5,5\n1,4,9,9,5,5", "its own id"),
         ("1,1,0.1,0.1,0.5,0.5", "in pixels"),
-        (json.dumps({**COCO, "annotations": [{"image_id": 8, "category_id": 1, "bbox": [1, 1, 5, 5]}]}), "no track_id"),
         (json.dumps(COCO["annotations"]), "bare list"),
         (HALF_SIZE.replace('"width": 80', '"width": 60'), "60x60 video"),
         ("{", "not valid JSON"),

@@ -1,0 +1,120 @@
+"""Make the user's own boxes ready to stand in for the detector's: checked, trimmed, linked and named."""
+
+import os
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from relviz.analysis import Progress
+from relviz.backbones.detector import PHOTO_PIXELS, ObjectDetector
+from relviz.boxes import area
+from relviz.errors import RelvizError
+from relviz.io.box_files import UNNAMED, Unlinked, check_fit, read_tracks
+from relviz.io.media import Photo, Source, Video
+from relviz.io.media.pictures import resized, working_size
+from relviz.perception.naming import PLAUSIBLE, Namer
+from relviz.perception.pairs import most_prominent
+from relviz.perception.tracking.linking import link
+from relviz.perception.tracking.motion import frames_at
+from relviz.perception.videos import DETECTOR_PIXELS
+from relviz.scene import Array, Track, checked_track
+
+_LOOKS = 3  # frames in which a track is looked at to name it
+
+
+def given_tracks(
+    tracks: str | Path | Iterable[Track],
+    opened: Photo | Video,
+    source: Source,
+    start: float | None,
+    end: float | None,
+    progress: Progress,
+) -> list[Track]:
+    """The tracks in a file, a folder or a sequence, as far as they lie between `start` and `end`."""
+    if isinstance(tracks, str | os.PathLike):
+        place = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+        given = read_tracks(Path(tracks).expanduser(), opened, place)
+    else:
+        given = [*_checked(tracks)]
+        check_fit(given, "The list of tracks", opened.media)
+    if isinstance(opened, Photo):
+        return [track for track in given if isinstance(track, Track)]
+    first, last = opened.times_between(start, end)[[0, -1]]
+    free = max((track.id + 1 for track in given if isinstance(track, Track)), default=0)
+    ready = []
+    for item in given:
+        rows = slice(*np.searchsorted(item.times, [first - 1e-3, last + 1e-3]))
+        times, boxes = item.times[rows], item.boxes[rows]
+        if len(times) and isinstance(item, Track):
+            ready.append(replace(item, times=times, boxes=boxes))
+        elif len(times) and isinstance(item, Unlinked):
+            ready += link(opened, Unlinked(times, boxes, item.labels[rows], item.scores[rows]), free, progress)
+    return ready
+
+
+def with_names(
+    tracks: list[Track], opened: Photo | Video, detector: ObjectDetector, namer: Namer, progress: Progress
+) -> tuple[list[Track], tuple[str, ...]]:
+    """The tracks, with a label from the pixels for those that have none, and a note that says so."""
+    unnamed = [track for track in most_prominent(tracks) if track.label == UNNAMED]
+    if not unnamed:
+        return tracks, ()
+    size = working_size(opened.media.width, opened.media.height)
+    scale = np.tile(np.divide(size, (opened.media.width, opened.media.height)), 2)
+    looks = _looks(unnamed)
+    votes: defaultdict[Track, Counter[str]] = defaultdict(Counter)
+    for number, (time, picture) in enumerate(zip(looks, _pictures(opened, np.array(list(looks)), size), strict=False)):
+        progress("Naming objects", number / len(looks))
+        pixels = PHOTO_PIXELS if isinstance(opened, Photo) else DETECTOR_PIXELS
+        found = detector.detect([picture], pixels=pixels, names=namer.names)[0]
+        boxes = np.array([track.interpolated(time) for track in looks[time]]) * scale
+        for track, label, belief in zip(looks[time], *namer.identify(picture, boxes, found), strict=True):
+            if belief >= PLAUSIBLE:
+                votes[track][label] += belief
+    unknown = len(unnamed) - len(votes)
+    note = "Boxes that came with no class name were named from the pixels"
+    note += (
+        f", but for {unknown} that could not be recognised: try typing the names of the objects." if unknown else "."
+    )
+    return [replace(one, label=votes[one].most_common()[0][0]) if one in votes else one for one in tracks], (note,)
+
+
+def _checked(tracks: Iterable[Track]) -> Iterator[Track]:
+    """As in a file, a box with no area is a placeholder."""
+    if not isinstance(tracks, Iterable):
+        raise RelvizError(f"Give a path or a list of tracks, not a {type(tracks).__name__}.")
+    ids = set()
+    for track in map(checked_track, tracks):
+        if track.id in ids:
+            raise RelvizError(f"Two tracks have the id {track.id}.")
+        ids.add(track.id)
+        if (real := area(track.boxes) > 0).any():
+            yield replace(track, times=track.times[real], boxes=track.boxes[real])
+
+
+def _looks(tracks: Sequence[Track]) -> dict[float, list[Track]]:
+    """Few rising times, with the tracks to look at then: once in each third of a life, or once in a brief one."""
+    times: list[float] = []
+    looks = defaultdict(list)
+    for track in sorted(tracks, key=lambda track: np.ptp(track.times)):
+        for part in np.array_split(track.times, min(len(track.times), _LOOKS if np.ptp(track.times) > 1 else 1)):
+            chosen = np.array(times[bisect_left(times, part[0]) : bisect_left(times, part[-1] + 1e-6)])
+            chosen = chosen[np.isfinite(track.boxes_at(chosen)[:, 0])]
+            time = float(chosen[0] if len(chosen) else part[len(part) // 2])
+            if not len(chosen):
+                insort(times, time)
+            looks[time].append(track)
+    return {time: looks[time] for time in times}
+
+
+def _pictures(opened: Photo | Video, times: Array, size: tuple[int, int]) -> Iterator[Array]:
+    if isinstance(opened, Photo):
+        yield from [resized(opened.pixels, size)] * len(times)
+        return
+    with closing(frames_at(opened, times)) as frames:
+        yield from (frame.rgb(size) for frame in frames)
