@@ -39,7 +39,7 @@ def read_text(path: str | Path, largest: int = MAX_TEXT_BYTES) -> str:
 
 
 def table_rows(path: str | Path, largest: int = MAX_TEXT_BYTES) -> Iterator[list[str]]:
-    """The rows of a file parted by commas, semicolons or tabs: cells stripped, empty rows and `sep=` left out."""
+    """The rows of a file parted by commas, semicolons or tabs: stripped, without empty rows, `sep=` or code fences."""
     with open_text(path, largest) as file:
         head = file.read(20_000) + file.readline()
 
@@ -103,5 +103,5 @@ def _unguarded(cell: str) -> str:
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
         row = [(_unguarded(cell) if "'" in cell else cell).strip() for cell in cells]
-        if any(row) and not row[0].lower().startswith("sep="):
+        if any(row) and not row[0].lower().startswith(("sep=", "```")):
             yield row

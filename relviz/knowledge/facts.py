@@ -20,7 +20,7 @@ _HEADINGS = (
     "count instances weight frequency freq n".split(),
 )
 _TITLE_ROWS = 50
-_COUNT = re.compile(r"\d{1,9}([.,]\d+)?([eE][-+]?\d)?")
+_COUNT = re.compile(r"\d{1,9}([.,]\d+)?([eE][-+]?0?\d)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
 

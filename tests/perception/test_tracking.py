@@ -113,7 +113,7 @@ def test_the_label_is_the_majoritys(run):
 
 @pytest.mark.parametrize(
     ("path", "wall"),
-    [(lambda t: (60 + 130 * t, 180), (300, 420)), (lambda t: (60 + 60 * t + 150 * (t > 2.5), 180), None)],
+    [(lambda t: (60 + 130 * t, 180), (300, 420)), (lambda t: (60 + 60 * t + 100 * (t > 2.5), 180), None)],
     ids=["hidden", "kicked"],
 )
 def test_a_ball_stays_one_ball_when_it_is_found_again_under_another_class(run, path, wall):

@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+import unicodedata
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -117,5 +118,5 @@ def _track_id(text: str) -> str:
 @lru_cache(maxsize=4096)
 def _label(text: str) -> str:
     """A number is no name."""
-    name = " ".join(text.split())
+    name = " ".join(unicodedata.normalize("NFC", text).split())
     return sys.intern(name) if name and not is_number(name) else UNNAMED

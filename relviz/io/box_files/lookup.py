@@ -8,7 +8,7 @@ from relviz.errors import RelvizError
 from relviz.io.box_files.entries import Entry
 from relviz.io.box_files.folders import listing
 from relviz.io.box_files.names import frame_number, is_bare_frame, is_media, media_keys, path_parts, stem
-from relviz.io.box_files.reading import BoxFile, read_file
+from relviz.io.box_files.reading import BoxFile, read_given
 from relviz.scene import Media
 
 _NAMELESS = "image"  # what a picture from memory is called
@@ -19,12 +19,14 @@ def find_entry(path: Path, media: Media, source: Path | None) -> tuple[Entry, st
 
     `source` is where the media lies. Its folders tell apart entries of the same file name.
     """
-    files = listing(path).files_for(media) if path.is_dir() else {read_file(path): True}
+    files = listing(path).files_for(media) if path.is_dir() else {read_given(path): True}
     found = [(entry, file) for file, meant in files.items() for entry in _entries(file, media, meant, path.is_dir())]
     if media.kind == "video" and not any(entry.sequence for entry, _ in found):
         frames = [frame for file, meant in files.items() for frame in _frames(file, media, meant, path.is_dir())]
         if frames:
             return _joined(frames, path.name), path.name
+    if any(entry.scene and file.path == path.resolve() / f"{Path(media.name).stem}.json" for entry, file in found):
+        source = None  # The first result of a name says nothing of its folder, so it may be from any.
     ranks = [_rank(entry, file, media, source) for entry, file in found]
     best = [pair for pair, rank in zip(found, ranks, strict=True) if rank == max(ranks)]
     if len(best) == 1:
@@ -100,9 +102,7 @@ def _advice(path: Path, files: dict[BoxFile, bool], media: Media) -> str:
         return f"it needs a readable file that names it, or one called {own}" + (
             f", or the video's files in a folder called {own}" if media.kind == "video" else ""
         )
-    entries = next(iter(files)).entries
-    if len(entries) == 1:
-        return f"its boxes are for {entries[0].name[-80:]}, and if that is the same, call it {own}{path.suffix}"
-    return (
-        f"its boxes are for others, such as {(entries[0].video or entries[0].name)[-80:]}" if entries else "it is empty"
-    )
+    first, *others = next(iter(files)).entries
+    if others:
+        return f"its boxes are for others, such as {(first.video or first.name)[-80:]}"
+    return f"its boxes are for {first.name[-80:]}, and if that is the same, call it {own}{path.suffix}"

@@ -42,7 +42,7 @@ _lock = threading.Lock()
 
 def read_boxes(path: Path) -> SceneGraph | BoxFile:
     """What a file holds, as far as that can be checked without its media."""
-    file = read_file(path)
+    file = read_given(path)
     return next((entry.scene for entry in file.entries if entry.scene), file)
 
 
@@ -50,8 +50,16 @@ def serves_many(path: Path) -> bool:
     """Whether a file or a folder says which media its boxes are for, so that it can be given with several."""
     if path.is_dir():
         return True
-    entries = read_file(path).entries
+    entries = read_given(path).entries
     return all(entry.name and not entry.scene for entry in entries)
+
+
+def read_given(path: Path) -> BoxFile:
+    """A file that was given on its own. In a folder an empty one means "no objects", but here a failed export."""
+    file = read_file(path)
+    if not any(entry.name or entry.labels or entry.scene for entry in file.entries):
+        raise RelvizError(f"{path.name} holds no boxes.")
+    return file
 
 
 def read_file(path: Path) -> BoxFile:
@@ -76,7 +84,7 @@ def _entries(path: Path) -> list[Entry]:
     with open_text(path) as file:
         opening = file.read(4096).lstrip()[:1]
     try:
-        if opening in ("{", "["):
+        if opening in ("{", "[") or path.suffix.lower() == ".json":
             return _json(parse_json(read_text(path), path.name), path)
         return _xml(read_text(path), path.name) if opening == "<" else _text(path)
     except ValidationError as error:

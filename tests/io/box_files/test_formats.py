@@ -143,6 +143,12 @@ def test_folders_tell_apart_photos_of_one_name(tmp_path, files):
     assert_the_boxes(read_tracks(written(tmp_path, files), photo("x.jpg"), tmp_path / "camB" / "x.jpg"), [0])
 
 
+def test_a_result_with_a_plain_name_may_be_from_any_folder(tmp_path):
+    path = written(tmp_path, {"out/x.json": result("x.jpg"), "out/photos_x.json": result("x.jpg", 5)})
+    with pytest.raises(RelvizError, match="2 entries"):
+        read_tracks(path, photo("x.jpg"), tmp_path / "monday" / "photos" / "x.jpg")
+
+
 def test_only_files_that_name_their_media_serve_many(tmp_path):
     cases = {"coco": True, "voc": True, "results": True, "plain": False, "yolo, unnamed": False}
     assert {case: serves_many(written(tmp_path / case, PHOTO[case])) for case in cases} == cases

@@ -48,6 +48,8 @@ def read(tmp_path_factory):
         ("\ufeff" + MOT.replace("\n", "\r\n\r\n"), "object"),
         (MOT.replace(",", ";").replace(".", ","), "object"),
         (MOT.replace(",", " "), "object"),
+        (f"```\n{MOT}```", "object"),
+        (f"frame,id,x,y,w,h\n{MOT}Total,13,72.5,90,80,120", "object"),
         ("My tracks,,,,,,,,,\nframe,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z\n" + MOT, "object"),
         ("0,3,10.5,20,30,40\n0,7,50,50,20,40\n2.0,3.0,12,20,30,40", "object"),
         (MOT.replace("1,-1,-1,-1", "1,1,0.8") + "2,9,1,1,5,5,0,8,1\n", "object"),
@@ -83,6 +85,7 @@ def test_a_photo_takes_its_own_entry_of_a_coco_file(read):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("", "holds no boxes"),
         ("My notes", "holds no boxes"),
         (MOT + "99,3,1,1,5,5", "ends at frame 12"),
         (MOT + "2,3,one,1,5,5", "not frame, id"),

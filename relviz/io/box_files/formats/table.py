@@ -60,8 +60,8 @@ def columns_of(headings: Sequence[str], first_row: Sequence[str] = ()) -> dict[s
 
 
 def read(headings: list[str], rows: Iterable[list[str]], path: Path) -> list[Entry]:
-    """Rows that repeat the headings, as in files that were joined, are passed over."""
-    rows = (row for row in rows if row != headings and row[0][:1] != "#")
+    """Comments, totals, and the repeated headings of files that were joined are passed over."""
+    rows = (row for row in rows if row != headings and row[0][:1] != "#" and row[0].lower() != "total")
     first = next(rows, None)
     if first is None:
         return [Entry()]
