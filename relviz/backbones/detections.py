@@ -36,7 +36,8 @@ def distinct(found: Detections) -> Detections:
 
     Boxes of two classes repeat each other only if they nearly coincide, so a rider and a bicycle both stay. Within a
     class, a doubtful box is also dropped when it is a part of a better one, or is drawn around it. People who hug
-    or carry each other fill nearly one box, so a firm second person stays there, though not a third.
+    fill nearly one box, so a second person stays if the detector is very sure, or if both sides of the box are shifted
+    the same way: a second box on one person, with or without a limb, shares a side with the first.
     """
     found = found[np.argsort(-found.scores, kind="stable")]
     found = found[(found.boxes[:, 2:] - found.boxes[:, :2]).min(axis=1) >= 1]
@@ -48,9 +49,11 @@ def distinct(found: Detections) -> Detections:
     person = found.labels == "person"
     limit = np.where(same, np.where(doubtful, 0.45, 0.7), np.where(person[:, None] != person, 0.9, 0.75))
     repeats = (shared > limit) | (same & doubtful & nested & (shared > 0.15))
-    partners = same & person & (found.scores >= 0.75) & (shared > 0.45) & (shared < 0.85)
-    keep = np.zeros(len(found), bool)
+    shifts = (other - one)[..., ::2] / (one[..., 2:3] - one[..., :1])
+    beside = (np.abs(shifts).min(axis=-1) > 0.08) & (shifts.prod(axis=-1) > 0)
+    repeats &= ~(same & person & (shared < 0.85) & ((found.scores >= 0.95) | (beside & (found.scores >= 0.75))))
+    keep = np.ones(len(found), bool)
     for index in range(len(found)):
-        alone = np.count_nonzero(keep & person & (shared[index] > 0.3)) == 1
-        keep[index] = not (keep & repeats[:, index] & ~(partners[:, index] & alone)).any()
+        if keep[index]:
+            keep[index + 1 :] &= ~repeats[index, index + 1 :]
     return found[keep]

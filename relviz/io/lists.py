@@ -106,4 +106,4 @@ def _names(data: Any, path: Path) -> dict[int | str, str]:
     names = {key: value.get("name") if isinstance(value, dict) else value for key, value in pairs}
     if not all(isinstance(name, str) and _is_id(str(key)) for key, name in names.items()):
         raise RelvizError(f"{path.name} is neither a list of names nor a mapping between names and their ids.")
-    return {int(key) if str(key).isdecimal() else key: name for key, name in names.items()}
+    return {int(key) if str(key).isdecimal() else key: str(name) for key, name in names.items()}

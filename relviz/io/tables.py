@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -38,7 +38,7 @@ def read_text(path: str | Path, largest: int = MAX_TEXT_BYTES) -> str:
         return file.read()
 
 
-def table_rows(path: str | Path, largest: int = MAX_TEXT_BYTES) -> Iterator[list[str]]:
+def table_rows(path: str | Path, largest: int = MAX_TEXT_BYTES) -> Generator[list[str], None, None]:
     """The rows of a file parted by commas, semicolons or tabs: stripped, without empty rows, `sep=` or code fences."""
     with open_text(path, largest) as file:
         head = file.read(20_000) + file.readline()

@@ -53,7 +53,8 @@ def check_fit(tracks: Sequence[Track | Unlinked], name: str, media: Media) -> No
         if max(map(len, [track.label] if isinstance(track, Track) else track.labels)) > MAX_PHRASE_CHARACTERS:
             raise RelvizError(f"{name} has a label of over {MAX_PHRASE_CHARACTERS} characters.")
         x1, y1, x2, y2 = track.boxes.T
-        inside += np.count_nonzero((x1 < media.width) & (y1 < media.height) & (x2 > 0) & (y2 > 0) & (x2 + y2 > 3))
+        pixels = (x2 > 0) & (y2 > 0) & (x2 + y2 > 3)  # Fractions of the picture stay below 2 or so.
+        inside += int(np.count_nonzero((x1 < media.width) & (y1 < media.height) & pixels))
         total += len(track.times)
     if inside < total / 2:
         raise RelvizError(
