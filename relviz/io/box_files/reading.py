@@ -69,7 +69,7 @@ def read_file(path: Path) -> BoxFile:
     except OSError as error:
         raise RelvizError(f"{path.name} cannot be read: {error.strerror}.") from error
     key = path.absolute(), status.st_mtime_ns, status.st_size
-    file = _shared.get(key) or BoxFile(path, _entries(path))
+    file = _shared.get(key) or BoxFile(path.absolute(), _entries(path))
     if len(file.entries) > 1:
         with _lock:
             _shared[key] = file
