@@ -101,3 +101,10 @@ def validate(data: Any, name: str) -> SceneRecord:
         return SceneRecord.model_validate(data)
     except ValidationError as error:
         raise RelvizError(f"{name} is not a relviz scene graph ({first_problem(error)}).") from error
+
+
+def validate_track(fields: dict[str, Any]) -> TrackRecord:
+    try:
+        return TrackRecord.model_validate(fields)
+    except ValidationError as error:
+        raise RelvizError(f"Track {fields['id']} is not valid ({first_problem(error)}).") from error
