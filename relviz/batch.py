@@ -6,8 +6,8 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from functools import cached_property, partial
+from dataclasses import asdict, dataclass, field, is_dataclass
+from functools import cache, cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,9 +16,10 @@ import relviz
 from relviz.analysis import Progress
 from relviz.cluster import map_with_model
 from relviz.errors import RelvizError
+from relviz.io.box_files import read_tracks
 from relviz.io.files import WEIGHTS
-from relviz.io.media import check_media, media_files
-from relviz.io.outputs import Output, assign
+from relviz.io.media import check_media, media_files, open_media
+from relviz.io.outputs import Output, assign, overlays
 from relviz.scene import SceneGraph
 from relviz.views.exports import export, suffix
 
@@ -42,36 +43,37 @@ class Settings:
 
     @cached_property
     def digest(self) -> str:
-        """Changes with any setting, with any file that a setting names, and with relviz and its weights."""
-        named = [
-            self.tracks,
-            self.models.get("detector"),
-            *self.models.get("checkpoints", ()),
-            *self.models.get("facts", ()),
-        ]
+        """Changes with any setting, with the models and facts that they name, and with relviz and its weights."""
+        named = [self.models.get("detector"), *self.models.get("checkpoints", ()), *self.models.get("facts", ())]
         paths = [WEIGHTS, *(Path(name) for name in named if name)]
         files = [file for path in paths for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
-        state = [version("relviz"), asdict(self), [_fingerprint(file) for file in files]]
-        return hashlib.sha256(json.dumps(state, default=str, sort_keys=True).encode()).hexdigest()
+        return _digest([version("relviz"), self, [_fingerprint(file) for file in files]])
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one input. `error` is empty unless it failed, and `skipped` says that it was up to date."""
+    """What became of one input. `error` is empty unless it failed, and `skipped` says that it was up to date.
+
+    `result` is the name of its JSON in the output's folder, and `device` is where the models ran, if they did.
+    """
 
     output: Output
     error: str = ""
     notes: Sequence[str] = ()
     skipped: bool = False
+    result: str = ""
+    device: str = ""
 
 
 def plan(inputs: Iterable[Path], out: Path, tracks: Path | None = None) -> list[Output]:
     """An output for each file, and for each photo and video in each folder but for earlier overlays."""
-    out, sources = out.resolve(), []
+    out, sources, drawn = out.resolve(), [], cache(overlays)
+    if tracks and out.is_relative_to(tracks.resolve()):
+        raise RelvizError("The results cannot go into the folder of the boxes: the next run would read them as boxes.")
     for path in (Path(os.path.abspath(path)) for path in inputs):  # noqa: PTH100 (a link keeps its own name)
         files = media_files(path) if path.is_dir() else []
-        sources += [file for file in files if not _is_overlay(file)] or [path]
-    return assign(list(dict.fromkeys(sources)), out, [tracks.resolve()] if tracks else [])
+        sources += [file for file in files if ".overlay" not in file.name or file not in drawn(file.parent)] or [path]
+    return assign(list(dict.fromkeys(sources)), out, [tracks] if tracks else [])
 
 
 def detect_files(
@@ -81,67 +83,111 @@ def detect_files(
     *,
     ray: str | None = None,
     progress: Progress | None = None,
+    on_device: Callable[[str], None] = lambda device: None,
 ) -> Iterator[Outcome]:
-    """Write each output's JSON and `exports`, here or on the Ray cluster at `ray`. A bad file fails alone."""
-    kinds, due = list(dict.fromkeys(["json", *exports])), []
+    """Write each output's JSON and `exports`, here or on the Ray cluster at `ray`. A bad file fails alone.
+
+    `on_device` is called once with the name of each device that the models are loaded on.
+    """
+    kinds, due, on_device = list(dict.fromkeys(["json", *exports])), [], cache(on_device)
     for output in outputs:
-        if set(kinds) <= set(output.finished(_stamp(output, settings))):
-            yield Outcome(output, skipped=True)
+        # Whether its boxes have changed shows only once the media is open, which is the workers' job.
+        done = {} if settings.tracks or not output.source.is_file() else _finished(output, _stamp(output, settings))
+        if set(kinds) <= set(done):
+            yield Outcome(output, notes=_kept_notes(output), skipped=True, result=done["json"].name)
         else:
             due.append(output)
-    work = partial(_detect_file, settings=settings, kinds=kinds, progress=None if ray else progress)
-    for index, text in map_with_model(partial(_load, settings.models), work, due, ray):
-        yield Outcome(due[index], **json.loads(text))
+    load = partial(_load, settings.models, None if ray else on_device)
+    work = partial(_report_on_file, settings=settings, kinds=kinds, progress=None if ray else progress)
+    for index, text in map_with_model(load, work, due, ray):
+        outcome = Outcome(due[index], **json.loads(text))
+        if outcome.device:
+            on_device(outcome.device)
+        yield outcome
+
+
+class _LoadError(Exception):
+    """Models that cannot load end the run, whereas every other error fails one file."""
+
+
+def _report_on_file(model: Callable[[], Detector], output: Output, **options: Any) -> str:
+    """An `Outcome`'s fields as JSON."""
+
+    def loaded() -> Detector:
+        try:
+            return model()
+        except Exception as error:
+            raise _LoadError from error
+
+    name = output.source.name
+    try:
+        return json.dumps(_detect_file(loaded, output, **options))
+    except _LoadError as error:
+        raise error.__cause__ or error from None
+    except RelvizError as error:
+        return json.dumps({"error": str(error)})
+    except OSError as error:
+        return json.dumps({"error": f"{name} could not be finished: {error.strerror or error}."})
+    except Exception as error:  # One file must not end a night's work.
+        return json.dumps({"error": f"{name} failed ({type(error).__name__}: {error})."})
 
 
 def _detect_file(
     model: Callable[[], Detector], output: Output, settings: Settings, kinds: Sequence[str], progress: Progress | None
-) -> str:
-    source, stamp, span = output.source, _stamp(output, settings), {"start": settings.start, "end": settings.end}
+) -> dict[str, Any]:
+    source, span, device = output.source, {"start": settings.start, "end": settings.end}, ""
+    if source.is_dir():
+        raise RelvizError(f"{source.name} holds no photos or videos.")
+    if settings.tracks:
+        stamp = _stamp(output, settings, read_tracks(settings.tracks, open_media(source)))
+    else:
+        stamp = _stamp(output, settings) if source.is_file() else ""
+    done = _finished(output, stamp)
+    missing = [kind for kind in kinds if kind not in done]
+    if not missing:
+        return {"notes": _kept_notes(output), "skipped": True, "result": done["json"].name}
+    check_media(source, **span)
+    # The report shows thumbnails and traces, which the JSON does not keep. But a user's corrections come first.
+    if "json" in missing or ("html" in missing and done["json"].name not in output.kept()):
+        detector = model()
+        device = str(detector.device)
+        analysis = detector.analyze(source, objects=settings.objects, tracks=settings.tracks, progress=progress, **span)
+        scene = detector.score(
+            analysis, settings.predicates, min_score=settings.min_score, top=settings.top, knowledge=settings.knowledge
+        )
+    else:
+        scene = SceneGraph.load(done["json"])
+    with output.scratch() as scratch:
+        for kind in missing:
+            made = scratch / f"{output.name}{suffix(scene, kind)}"
+            export(scene, kind, made, source, progress=progress, **span)
+            if kind == "json":
+                output, done["json"] = output.add_scene(made, stamp)
+            else:
+                output.add_export(made, kind, suffix(scene, kind), stamp)
+    return {"notes": [*scene.notes, *_kept_notes(output)], "result": done["json"].name, "device": device}
+
+
+def _finished(output: Output, stamp: str) -> dict[str, Path]:
+    """An edited JSON is still the result, as long as it is a scene graph."""
     done = output.finished(stamp)
-    # The report shows thumbnails and traces, which the JSON does not keep.
-    fresh = "json" not in done or ("html" in kinds and "html" not in done)
-    try:
-        if source.is_dir():
-            raise RelvizError(f"{source.name} holds no photos or videos.")
-        check_media(source, **span)
-    except RelvizError as error:
-        return json.dumps({"error": str(error)})
-    detector = model() if fresh else None
-    try:
-        if detector:
-            analysis = detector.analyze(
-                source, objects=settings.objects, tracks=settings.tracks, progress=progress, **span
-            )
-            scene = detector.score(
-                analysis,
-                settings.predicates,
-                min_score=settings.min_score,
-                top=settings.top,
-                knowledge=settings.knowledge,
-            )
-        else:
-            scene = SceneGraph.load(done["json"])
-        output.record(stamp, done)
-        for kind in (kind for kind in kinds if kind not in done):
-            done[kind] = output.path(suffix(scene, kind))
-            export(scene, kind, done[kind], source, progress=progress, **span)
-            output.record(stamp, done)
-    except RelvizError as error:
-        return json.dumps({"error": str(error)})
-    except OSError as error:
-        return json.dumps({"error": f"{source.name} could not be finished: {error.strerror or error}."})
-    except Exception as error:  # One file must not end a night's work.
-        return json.dumps({"error": f"{source.name} failed ({type(error).__name__}: {error})."})
-    return json.dumps({"notes": scene.notes})
+    if done and done["json"].name in output.kept():
+        try:
+            SceneGraph.load(done["json"])
+        except RelvizError:
+            return {}
+    return done
 
 
-def _load(models: Mapping[str, Any]) -> Detector:
-    return relviz.load(**models)
+def _kept_notes(output: Output) -> list[str]:
+    return [f"{name} was kept as it is: it was edited, or relviz has no record of it." for name in output.kept()]
 
 
-def _is_overlay(file: Path) -> bool:
-    return file.stem.endswith(".overlay") and file.with_name(f"{file.stem.removesuffix('.overlay')}.json").exists()
+def _load(models: Mapping[str, Any], on_device: Callable[[str], None] | None) -> Detector:
+    detector = relviz.load(**models)
+    if on_device:
+        on_device(str(detector.device))
+    return detector
 
 
 def _fingerprint(file: Path) -> str:
@@ -149,5 +195,13 @@ def _fingerprint(file: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
-def _stamp(output: Output, settings: Settings) -> str:
-    return f"{settings.digest} {_fingerprint(output.source)}" if output.source.is_file() else ""
+def _digest(state: Any) -> str:
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else asdict(value) if is_dataclass(value) else str(value)
+
+    return hashlib.sha256(json.dumps(state, default=plain, sort_keys=True).encode()).hexdigest()
+
+
+def _stamp(output: Output, settings: Settings, boxes: object = None) -> str:
+    """Changes with the settings, the media, and the `boxes` that were read for it, whichever files they came from."""
+    return _digest([settings.digest, _fingerprint(output.source), boxes])

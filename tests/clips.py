@@ -1,9 +1,11 @@
 """Small videos and photos made for tests."""
 
+import io
 from fractions import Fraction
 
 import av
 import numpy as np
+from PIL import Image
 
 from relviz.io.files import ASSETS
 from relviz.io.media import open_media
@@ -25,21 +27,42 @@ def sliding(count=12, size=(160, 120)):
 
 
 def encode(path, frames, *, codec="libx264", fps=10, times=None, layout="yuv420p", options=None, setup=None, **opening):
-    """Write RGB frames, at `times` in seconds if given. `setup` may change the stream before the first frame."""
+    """Write RGB arrays or PyAV's frames, at `times` in seconds if given. `setup` may change the stream first."""
     with av.open(str(path), "w", **opening) as container:
         tick = Fraction(1, 1000 if times else fps)
         stream = container.add_stream(
             codec, fps, options or {"crf": "14", "preset": "veryfast", "g": "4"}, time_base=tick
         )
         encoder = stream.codec_context
-        encoder.height, encoder.width, encoder.pix_fmt = *frames[0].shape[:2], layout
+        frames = [frame if isinstance(frame, av.VideoFrame) else _video_frame(frame, layout) for frame in frames]
+        encoder.height, encoder.width, encoder.pix_fmt = frames[0].height, frames[0].width, layout
         if setup:
             setup(stream)
-        for index, pixels in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
+        for index, frame in enumerate(frames):
             frame.pts, frame.time_base = round(times[index] * 1000) if times else index, tick
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    return path
+
+
+def _video_frame(pixels, layout):
+    frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
+    return frame.reformat(format=layout, dst_colorspace="ITU709") if frame.height >= 720 else frame
+
+
+def jpeg(pixels, **options):
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=95, **options)
+    return file.getvalue()
+
+
+def remux(source, path, change):
+    """Copy a video's packets. `change(number, packet)` may alter each, and says whether to keep it."""
+    with av.open(str(source)) as container, av.open(str(path), "w") as output:
+        stream = output.add_stream_from_template(container.streams.video[0])
+        for number, packet in enumerate(packet for packet in container.demux(video=0) if packet.size):
+            if change(number, packet):
+                packet.stream = stream
+                output.mux(packet)
     return path
 
 

@@ -1,9 +1,12 @@
 """Where relviz keeps things, and how it writes them."""
 
 import os
+import re
+import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
@@ -11,6 +14,9 @@ _PACKAGE = Path(__file__).parents[1]
 _ROOT = _PACKAGE if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent
 WEIGHTS = _ROOT / "weights"
 ASSETS = _ROOT / "assets"
+
+_SCRATCH = re.compile(r"\.[0-9a-f]{32}")
+_LOCK = ".relviz-lock"
 
 
 def shipped_checkpoints() -> list[str]:
@@ -27,13 +33,69 @@ def cache_folder() -> Path:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` if the block succeeds, so that no half-written file is left."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    stem = path.with_name(f".{uuid.uuid4().hex}")
     try:
-        yield scratch
-        scratch.replace(path)
+        with _in_use(stem, path.suffix) as scratch:
+            yield scratch
+            scratch.replace(path)
     except OSError as error:
-        if error.filename == str(scratch):
+        if str(error.filename).startswith(str(stem)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yield a private folder in `parent`. It is removed after the block or, if the process is killed, by the next."""
+    with _in_use(parent / f".{uuid.uuid4().hex}") as folder:
+        folder.mkdir(mode=0o700)
+        yield folder
+
+
+def locked(path: Path, wait: bool = True) -> AbstractContextManager[object]:
+    """A lock between processes, which the system frees when its holder dies."""
+    from filelock import FileLock  # It takes long to import.
+
+    return FileLock(path, timeout=-1 if wait else 0)
+
+
+def remove_abandoned(folder: Path, suffixes: Collection[str] = ()) -> None:
+    """Remove the scratch files that killed processes left: each has a lock that nobody holds.
+
+    Those that end in one of `suffixes` are removed even if they have no lock.
+    """
+    found = [path for path in folder.glob(".*") if _SCRATCH.fullmatch(path.stem)]
+    for stem in {path.stem for path in found if path.suffix in (_LOCK, *suffixes)}:
+        lock = folder / f"{stem}{_LOCK}"
+        with suppress(OSError):  # It is in use, or another user's.
+            with locked(lock, wait=False):
+                for path in found:
+                    if path.stem == stem and path != lock:
+                        _remove(path)
+            lock.unlink()
+
+
+_remove_abandoned_once = lru_cache(256)(remove_abandoned)
+
+
+@contextmanager
+def _in_use(stem: Path, suffix: str = "") -> Iterator[Path]:
+    """A scratch path, with a lock beside it that tells other processes to leave it alone."""
+    _remove_abandoned_once(stem.parent)
+    scratch, lock = stem.with_suffix(suffix), stem.with_suffix(_LOCK)
+    try:
+        with locked(lock):
+            try:
+                yield scratch
+            finally:
+                _remove(scratch)
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            lock.unlink()
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

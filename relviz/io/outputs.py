@@ -1,82 +1,134 @@
-"""A folder of results: which input each name belongs to, and what has been written for it."""
+"""A folder of results. relviz replaces only a file that it wrote itself, unchanged since, for the same input."""
+
+from __future__ import annotations
 
 import hashlib
-import json
 import os
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from itertools import chain, count
 from pathlib import Path
 
 from relviz.errors import RelvizError
-from relviz.io.files import replacing
+from relviz.io.files import locked, remove_abandoned, scratch_folder
+from relviz.io.receipts import LEDGER, Receipt, Written, file_digest, read_receipt, read_receipts, write_receipt
 
-_VERSION = 1
-_LEDGER = ".relviz"
+_SUFFIXES = (".json", ".csv", ".graphml", ".html", ".overlay.png", ".overlay.mp4")
 _LONGEST_NAME = 200  # bytes, which leaves room for the suffixes
 
 
 @dataclass(frozen=True)
-class Receipt:
-    """What was made of `source`: `files` maps a kind of export to its name and size, all made under one `stamp`."""
-
-    source: str
-    stamp: str = ""
-    files: dict[str, tuple[str, int]] = field(default_factory=dict)
-    version: int = _VERSION
-
-
-@dataclass(frozen=True)
 class Output:
-    """The results of `source` are the files in `folder` whose names begin with `name`."""
+    """The results of `source` are files in `folder` whose names begin with `name`.
+
+    `inputs` are the names of the files in `folder` that this run reads. They are never replaced.
+    """
 
     source: Path
     folder: Path
     name: str
-
-    def path(self, suffix: str) -> Path:
-        return self.folder / f"{self.name}{suffix}"
+    inputs: frozenset[str] = frozenset()
 
     def finished(self, stamp: str) -> dict[str, Path]:
-        """The exports, by kind, that were made under `stamp` and are still whole."""
-        receipt = _read(self._receipt)
-        if receipt is None or (receipt.source, receipt.stamp) != (str(self.source), stamp):
+        """The files, by kind, that were made under `stamp`: the JSON, edited or not, and the exports made from it."""
+        receipt = self._receipt()
+        if receipt is None or receipt.stamp != stamp:
             return {}
-        paths = {kind: (self.folder / name, size) for kind, (name, size) in receipt.files.items()}
-        return {kind: path for kind, (path, size) in paths.items() if path.is_file() and path.stat().st_size == size}
+        paths = {kind: path for kind, file in receipt.files.items() if (path := self.folder / file.name).is_file()}
+        if "json" not in paths:
+            return {}
+        basis = file_digest(paths["json"])
+        return {kind: path for kind, path in paths.items() if kind == "json" or receipt.files[kind].basis == basis}
 
-    def record(self, stamp: str, paths: dict[str, Path]) -> None:
-        receipt = Receipt(
-            str(self.source), stamp, {kind: (path.name, path.stat().st_size) for kind, path in paths.items()}
-        )
-        with replacing(self._receipt) as scratch:
-            scratch.write_text(json.dumps(asdict(receipt)))
+    def kept(self) -> list[str]:
+        """The files under the results' names that somebody else wrote or has changed."""
+        receipt = self._receipt()
+        written = receipt.files.values() if receipt else ()
+        stems = {self.name} | ({self.source.stem} if not read_receipt(self.folder, self.source.stem) else set())
+        names = {file.name for file in written}.union(*(_present(self.folder, stem) for stem in stems))
+        intact = {file.name for file in written if file.is_intact(self.folder, quickly=True)}
+        return sorted(name for name in names - intact if os.path.lexists(self.folder / name))
 
-    @property
-    def _receipt(self) -> Path:
-        return self.folder / _LEDGER / f"{self.name}.receipt"
+    def scratch(self) -> AbstractContextManager[Path]:
+        """A folder in which to make a file for `add_scene` or `add_export`."""
+        return scratch_folder(self.folder / LEDGER)
+
+    def add_scene(self, made: Path, stamp: str) -> tuple[Output, Path]:
+        """Move a new JSON into place, and remove what it outdates.
+
+        It returns the output, which has another name if another run has meanwhile taken this one, and the JSON's path.
+        """
+        digest = file_digest(self.source)
+        with self._lock():
+            output = next(output for output in self._alternatives() if output._receipt() or output._is_vacant())
+            old = output._receipt()
+            for file in old.files.values() if old else ():
+                output._discard(file)
+            return output, output._place(made, "json", output.name, ".json", Receipt(str(self.source), digest, stamp))
+
+    def add_export(self, made: Path, kind: str, suffix: str, stamp: str) -> None:
+        """Move a file that was made from the JSON of `stamp` into place beside it."""
+        with self._lock():
+            receipt = self._receipt()
+            if receipt is None or receipt.stamp != stamp:
+                raise RelvizError(f"{self.source.name} was meanwhile done by another run, with other settings.")
+            if kind in receipt.files:
+                self._discard(receipt.files[kind])
+            scene = self.folder / receipt.files["json"].name
+            self._place(made, kind, scene.stem, suffix, receipt, file_digest(scene))
+
+    def _place(self, made: Path, kind: str, stem: str, suffix: str, receipt: Receipt, basis: str = "") -> Path:
+        paths = (self.folder / f"{numbered}{suffix}" for numbered in _numbered(stem))
+        path, status = next(path for path in paths if not os.path.lexists(path)), made.stat()
+        written = Written(path.name, status.st_size, status.st_mtime_ns, file_digest(made), basis)
+        # The receipt comes first: if the process dies between the two, the file is missing rather than a stranger's.
+        write_receipt(self.folder, self.name, replace(receipt, files=receipt.files | {kind: written}))
+        return made.rename(path)
+
+    def _discard(self, file: Written) -> None:
+        if file.name in self.inputs or not file.is_intact(self.folder):
+            return
+        path = self.folder / file.name
+        if file.digest or path.suffix not in (".json", ".csv"):
+            path.unlink()
+        else:  # Its size and time could hide an edit.
+            path.replace(self.folder / LEDGER / f"{file.name}.replaced")
+
+    def _receipt(self) -> Receipt | None:
+        receipt = read_receipt(self.folder, self.name)
+        return receipt if receipt and receipt.source == str(self.source) else None
+
+    def _is_vacant(self) -> bool:
+        return not _holds_name(read_receipt(self.folder, self.name), self.folder)
+
+    def _alternatives(self) -> Iterable[Output]:
+        names = _names(self.source)
+        return (replace(self, name=name) for name in chain([self.name], filter(_fits, names), _numbered(names[-1])))
+
+    def _lock(self) -> AbstractContextManager[object]:
+        return locked(self.folder / LEDGER / "lock")
 
 
-def assign(sources: Sequence[Path], folder: Path, keep: Sequence[Path] = ()) -> list[Output]:
+def assign(sources: Sequence[Path], folder: Path, also_read: Sequence[Path] = ()) -> list[Output]:
     """Name the results of each absolute path: by its stem if no other input has that, in this run or an earlier one.
 
-    An input keeps the name that it had. No name is given that would overwrite one of `keep`, or a stranger's file.
+    An input keeps the name that it had, also after it has moved. A new one gets no name that a file already has.
     """
     try:
-        (folder / _LEDGER).mkdir(parents=True, exist_ok=True)
+        (folder / LEDGER).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise RelvizError(f"The results cannot go into {folder}: {error.strerror}.") from error
-    receipts = {path.stem: _read(path) for path in (folder / _LEDGER).glob("*.receipt")}
-    owners = {name: Path(receipt.source) for name, receipt in receipts.items() if receipt}
-    names = {source: name for name, source in owners.items() if folder / f"{name}.json" not in keep}
-    taken = {name.casefold() for name, source in owners.items() if source.exists()}
+    remove_abandoned(folder, [Path(f"a{suffix}").suffix for suffix in _SUFFIXES])
+    remove_abandoned(folder / LEDGER, [".receipt"])
+    receipts = _follow_moves(read_receipts(folder), sources, folder)
+    names = {Path(receipt.source): name for name, receipt in receipts.items()}
+    taken = {name.casefold() for name, receipt in receipts.items() if _holds_name(receipt, folder)}
+    taken |= {names[source].casefold() for source in sources if source in names}
 
     def free(name: str) -> bool:
-        if name.casefold() in taken or len(os.fsencode(name)) > _LONGEST_NAME:
-            return False
-        paths = [folder / f"{name}{suffix}" for suffix in (".json", ".csv", ".graphml", ".html")]
-        foreign = name not in receipts and any(path.exists() for path in paths) and not _is_scene(paths[0])
-        return not foreign and not any(path in keep for path in paths)
+        return name.casefold() not in taken and _fits(name) and not _present(folder, name)
 
     for level in range(5):
         wishes = {source: _names(source)[level] for source in sources if source not in names}
@@ -88,7 +140,46 @@ def assign(sources: Sequence[Path], folder: Path, keep: Sequence[Path] = ()) -> 
         }
         names |= granted
         taken |= {name.casefold() for name in granted.values()}
-    return [Output(source, folder, names[source]) for source in sources]
+    inputs = frozenset(path.name for path in map(Path.resolve, (*sources, *also_read)) if path.parent == folder)
+    return [Output(source, folder, names[source], inputs) for source in sources]
+
+
+def overlays(folder: Path) -> set[Path]:
+    """The overlays that relviz drew into a folder."""
+    files = (receipt.files.get("overlay") for receipt in read_receipts(folder).values())
+    return {folder / file.name for file in files if file and file.is_intact(folder, quickly=True)}
+
+
+def _follow_moves(receipts: dict[str, Receipt], sources: Sequence[Path], folder: Path) -> dict[str, Receipt]:
+    """Hand the receipt of an input that is gone to a new one with the same name and contents."""
+    gone = {
+        (Path(receipt.source).name, receipt.digest): name
+        for name, receipt in receipts.items()
+        if not os.path.lexists(receipt.source)
+    }
+    known, lost = {receipt.source for receipt in receipts.values()}, {name for name, _ in gone}
+    for source in sources:
+        if source.name in lost and str(source) not in known and source.is_file() and os.access(source, os.R_OK):
+            key = source.name, file_digest(source)
+            with locked(folder / LEDGER / "lock"):
+                if key in gone and read_receipt(folder, name := gone.pop(key)) == receipts[name]:
+                    receipts[name] = replace(receipts[name], source=str(source))
+                    write_receipt(folder, name, receipts[name])
+    return receipts
+
+
+def _holds_name(receipt: Receipt | None, folder: Path) -> bool:
+    """A name stays with an input for as long as the input or any of its results exists."""
+    paths = [receipt.source, *(folder / file.name for file in receipt.files.values())] if receipt else []
+    return any(map(os.path.lexists, paths))
+
+
+def _present(folder: Path, name: str) -> list[str]:
+    return [name + suffix for suffix in _SUFFIXES if os.path.lexists(folder / (name + suffix))]
+
+
+def _fits(name: str) -> bool:
+    return len(os.fsencode(name)) <= _LONGEST_NAME
 
 
 def _names(source: Path) -> tuple[str, ...]:
@@ -102,17 +193,5 @@ def _names(source: Path) -> tuple[str, ...]:
     )
 
 
-def _is_scene(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return b'"relviz"' in file.read(40)
-
-
-def _read(path: Path) -> Receipt | None:
-    """A receipt that is missing, damaged or of another version only means that the work is done again."""
-    try:
-        receipt = Receipt(**json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return None
-    return receipt if receipt.version == _VERSION else None
+def _numbered(name: str) -> Iterable[str]:
+    return chain([name], (f"{name}.new{number}" for number in chain([""], count(2))))

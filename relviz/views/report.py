@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from relviz.errors import RelvizError
+from relviz.io.files import scratch_folder
 from relviz.io.media import make_preview
 from relviz.limits import MAX_REPORT_MEDIA_BYTES
 from relviz.scene import SceneGraph
@@ -74,7 +75,7 @@ def _page(
 
 
 def _embedded(source: str | Path, start: float | None, end: float | None) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder(Path(tempfile.gettempdir())) as folder:
         clip = make_preview(source, Path(folder, "clip"), start, end)
         if clip.path.stat().st_size > MAX_REPORT_MEDIA_BYTES:
             raise RelvizError(f"A report holds at most {MAX_REPORT_MEDIA_BYTES // 10**6} MB of video: trim the clip.")

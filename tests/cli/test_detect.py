@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +11,6 @@ import relviz
 from relviz.cli import main
 from relviz.errors import RelvizError
 from relviz.io.media import open_media
-from relviz.io.outputs import assign
 from relviz.scene import SceneGraph
 from tests.clips import BOX, COFFEE, DOGS
 from tests.disk import full_after
@@ -45,7 +45,8 @@ def test_a_folder_with_strays_twins_and_a_bad_file(tmp_path, detect):
     (tmp_path / "in/notes.txt").write_text("stray")
     (tmp_path / "in/broken.mp4").write_text("no video")
     assert detect(tmp_path / "in", "--predicates", "Next to;  on, next to", "--min-score", 0) == 1
-    assert detect.loads == 1 and detect.printed.err.count("\n") == 1 and "broken.mp4" in detect.printed.err
+    assert detect.loads == 1 and detect.printed.err.count("\n") == 2 and "broken.mp4" in detect.printed.err
+    assert detect.printed.err.startswith("Running the models on cpu.\n")
     assert files(tmp_path / "out") == ["a-x.json", "b-x.json", "café 写真.json"]
     assert len(list((tmp_path / "out").rglob("*.json"))) == 3
     dogs = SceneGraph.load(tmp_path / "out/a-x.json")
@@ -64,7 +65,8 @@ def test_a_second_run_makes_only_what_is_missing_or_out_of_date(tmp_path, detect
     assert loads("--overlay", "--export", "csv, GraphML") == 0
     assert files(tmp_path / "out") == ["dogs.csv", "dogs.graphml", "dogs.json", "dogs.overlay.png"]
     assert (loads("--top", 1), loads("--top", 1), loads("--top", 1, "--no-knowledge"), loads()) == (1, 0, 1, 1)
-    result.write_text("{")
+    assert files(tmp_path / "out") == ["dogs.json"]
+    result.unlink()
     assert loads() == 1
     shutil.copy(COFFEE, photo)
     assert loads() == 1 and "cup" in result.read_text()
@@ -90,13 +92,45 @@ def test_results_beside_their_inputs_are_not_taken_for_inputs(tmp_path, detect):
     assert json.loads((tmp_path / "dogs.json").read_text()) == {"mine": 1}
 
 
-def test_a_name_stays_with_its_first_input(tmp_path):
-    one, two, three = (tmp_path / name for name in ("a/x.jpg", "b/X.jpg", "b/X.mp4"))
-    for path in (one, two, three):
-        path.parent.mkdir(exist_ok=True)
-        path.touch()
-    assign([one], tmp_path / "out")[0].record("", {})
-    assert [output.name for output in assign([three, two, one], tmp_path / "out")] == ["X.mp4", "X.jpg", "x"]
+def test_an_input_that_is_named_like_an_overlay_is_an_input(tmp_path, detect):
+    shutil.copy(DOGS, tmp_path / "a.jpg")
+    own = Path(shutil.copy(COFFEE, tmp_path / "a.overlay.png"))
+    for options in ([], ["--top", 1]):
+        assert detect(tmp_path, "--overlay", *options, out=".") == 0 and "2 done" in detect.printed.out
+    assert own.read_bytes() == COFFEE.read_bytes() and (tmp_path / "a.jpg.overlay.png").exists()
+
+
+def test_a_corrected_result_is_kept_and_exported(tmp_path, detect):
+    out, options = tmp_path / "out", ("--predicates", "next to", "--min-score", 0, "--export", "csv")
+    detect(DOGS, *options)
+    corrected = (out / "two_dogs.json").read_text().replace('"dog"', '"cat"')
+    (out / "two_dogs.json").write_text(corrected)
+    for exports in ("csv,html", "csv"):
+        assert (detect(DOGS, *options, "--export", exports), detect.loads) == (0, 0)
+        assert "two_dogs.json was kept" in detect.printed.out and "cat 1" in (out / "two_dogs.csv").read_text()
+    assert detect(DOGS, *options, "--top", 1) == 0
+    assert "two_dogs.new.json" in detect.printed.out and "two_dogs.json was kept" in detect.printed.out
+    assert files(out) == ["two_dogs.json", "two_dogs.new.csv", "two_dogs.new.json"]
+    assert (out / "two_dogs.json").read_text() == corrected
+    (out / "two_dogs.new.json").write_text("{")
+    assert (detect(DOGS, *options, "--top", 1), detect.loads) == (0, 1)
+    assert (out / "two_dogs.new.json").read_text() == "{" and SceneGraph.load(out / "two_dogs.new2.json").objects
+
+
+def test_only_photos_whose_boxes_changed_are_done_again(tmp_path, detect):
+    def write(left):
+        images = [{"id": id, "file_name": photo.name} for id, photo in enumerate((DOGS, COFFEE))]
+        boxes = [{"image_id": id, "category_id": 1, "bbox": [x, 20, 90, 90]} for id, x in enumerate((left, 10))]
+        coco = {"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "dog"}]}
+        (tmp_path / "boxes.json").write_text(json.dumps(coco))
+        assert detect(DOGS, COFFEE, "--tracks", tmp_path / "boxes.json") == 0
+        return detect.printed.out.splitlines()[-1]
+
+    assert [write(left)[:20] for left in (10, 10, 30)] == [
+        f"{count} done, {2 - count} up to date" for count in (2, 0, 1)
+    ]
+    assert SceneGraph.load(tmp_path / "out/two_dogs.json").objects[0].boxes[0, 0] == 30
+    assert detect(DOGS, "--tracks", tmp_path) == 1 and "folder of the boxes" in detect.printed.err
 
 
 def test_bad_input_is_refused_before_the_models_load(tmp_path, detect):

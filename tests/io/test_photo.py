@@ -10,7 +10,7 @@ from relviz.io.media import media_files, open_media
 from relviz.io.media.pictures import resized
 from relviz.io.media.preview import make_preview
 from relviz.limits import MAX_FILE_BYTES
-from tests.clips import difference, picture
+from tests.clips import difference, jpeg, picture
 
 CLEAN = picture()
 GREY = np.asarray(Image.fromarray(CLEAN).convert("L"))
@@ -77,6 +77,69 @@ def test_grey_and_deep_pictures(tmp_path, values, suffix):
     Image.fromarray(values).save(tmp_path / f"a.{suffix}")
     for source in (tmp_path / f"a.{suffix}", values):
         assert difference(open_media(source).pixels, np.dstack([GREY] * 3)) < 1
+
+
+@pytest.mark.parametrize(
+    ("black", "step", "dtype"),
+    [
+        (7500, 3, np.uint16),
+        (29_000, 8, np.uint16),
+        (-1000, 8, np.int32),
+        (18, 0.07, np.float32),
+        (-1, 0.008, np.float32),
+    ],
+)
+def test_a_narrow_range_is_stretched_whatever_a_few_pixels_say(tmp_path, black, step, dtype):
+    ramp = np.tile(np.arange(256), (64, 1))
+    values = (black + step * ramp).astype(dtype)
+    values[0, :2] = (np.nan, np.inf) if dtype == np.float32 else (0, 65535)
+    Image.fromarray(values).save(tmp_path / "a.tif")
+    for source in (tmp_path / "a.tif", values):
+        assert difference(open_media(source).pixels, np.dstack([ramp] * 3)) < 1
+
+
+def test_a_dark_picture_stays_dark():
+    for values in (CLEAN // 8 / 255, (GREY // 8).astype(int)):
+        assert open_media(values).pixels.max() < 32
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(tmp_path, options):
+    exif = Image.Exif()
+    exif[274] = 6
+    data, path = jpeg(STORED[6], exif=exif, **options), tmp_path / "a.jpg"
+    path.write_bytes(data)
+    whole = open_media(path).pixels
+    for missing in (1, 2):
+        path.write_bytes(data[:-missing])
+        assert np.array_equal(open_media(path).pixels, whole)
+    for length in (
+        len(data) // 2,
+        len(data) - 300,
+        *([data.rindex(b"\xff\xd3")] if "restart_marker_rows" in options else []),
+    ):
+        path.write_bytes(data[:length])
+        with pytest.raises(RelvizError, match="incomplete"):
+            open_media(path)
+
+
+def test_what_a_camera_appends_makes_no_video_of_a_photo(tmp_path):
+    exif = Image.Exif()
+    exif[271] = "A maker"
+    (tmp_path / "preview.jpg").write_bytes(jpeg(CLEAN) + jpeg(CLEAN[::2, ::2]) * 2)
+    (tmp_path / "depth.jpg").write_bytes(jpeg(CLEAN, exif=exif) + jpeg(GREY))
+    (tmp_path / "motion.jpg").write_bytes(jpeg(CLEAN) + b"ftypmp42\xff\xd8\xff\x01 and a clip")
+    Image.fromarray(CLEAN).save(tmp_path / "stereo.mpo", save_all=True, append_images=[Image.fromarray(CLEAN)] * 2)
+    assert all(difference(open_media(path).pixels, CLEAN) < 9 for path in tmp_path.iterdir())
+
+
+def test_reported_files(data):
+    whole, unended, thermal = (
+        open_media(data.parent / "faults" / name).pixels
+        for name in ("photo.jpg", "no_end_marker.jpg", "thermal_16bit.tif")
+    )
+    assert np.array_equal(unended, whole)
+    assert np.ptp(thermal) == 255 and np.corrcoef(thermal[..., 0].ravel(), whole.mean(axis=2).ravel())[0, 1] > 0.95
 
 
 def test_transparency_shows_white_and_not_what_lies_under_it():

@@ -1,5 +1,7 @@
 import shutil
+import struct
 import subprocess
+import sys
 from fractions import Fraction
 
 import av
@@ -12,7 +14,7 @@ from PIL import Image
 from relviz.errors import RelvizError
 from relviz.io.media import Video, open_media, playable, write_video
 from relviz.io.media.pictures import resized
-from tests.clips import difference, encode, picture, sliding
+from tests.clips import difference, encode, jpeg, picture, sliding
 
 FRAMES = sliding()
 TIMES = np.arange(12) / 10
@@ -100,6 +102,121 @@ def test_hdr_looks_like_the_standard_clip(tmp_path, transfer):
     assert_shows(path, tolerance=14)
 
 
+@pytest.mark.parametrize(
+    ("size", "matrix", "tag"),
+    [
+        ((1280, 720), "ITU709", 2),
+        ((720, 1280), "ITU709", 2),
+        ((720, 576), "ITU601", 2),
+        ((1280, 720), "ITU601", 6),
+        ((160, 120), "ITU709", 1),
+        ((160, 120), "ITU601", 3),
+        *(((160, 120), "BT2020", tag) for tag in (9, 10, 12, 13)),
+    ],
+)
+def test_colours_follow_the_tag_or_else_the_size(tmp_path, size, matrix, tag):
+    green = np.full((size[1], size[0], 3), (40, 200, 60), np.uint8)
+    frame = av.VideoFrame.from_ndarray(green).reformat(format="yuv420p", dst_colorspace=matrix)
+    frame.colorspace = tag
+    path = encode(tmp_path / "a.mp4", [frame], setup=lambda stream: setattr(stream.codec_context, "colorspace", tag))
+    assert difference(next(open_media(path).frames()).rgb(), green) < 2.5
+
+
+def test_vp8s_hidden_frames_take_no_time(tmp_path):
+    frames, path = sliding(40), tmp_path / "a.webm"
+    source = ("-i", encode(tmp_path / "clean.mp4", frames), "-passlogfile", tmp_path / "log")
+    for number in (1, 2):
+        ffmpeg(*source, "-c:v", "libvpx", "-b:v", "1M", "-auto-alt-ref", 1, "-lag-in-frames", 16, "-pass", number, path)
+    with av.open(path) as container:
+        assert sum(packet.size > 0 for packet in container.demux()) > 40
+    assert_shows(path, frames, np.arange(40) / 10)
+
+
+def test_ycgco(tmp_path):
+    clean, path = encode(tmp_path / "clean.mp4", FRAMES), tmp_path / "a.mp4"
+    ffmpeg("-i", clean, "-vf", "zscale=min=smpte170m:m=ycgco", "-colorspace", "ycgco", "-crf", 10, path)
+    assert_shows(path)
+
+
+def test_a_thermal_cameras_16_bits_are_stretched(tmp_path):
+    ramp = np.tile(np.arange(256, dtype=np.uint16), (16, 1))
+    frame = av.VideoFrame.from_ndarray(7500 + 3 * ramp, "gray16le")
+    video = open_media(encode(tmp_path / "a.mkv", [frame], codec="ffv1", layout="gray16le", options={"g": "1"}))
+    assert difference(next(video.frames()).rgb(), np.dstack([ramp] * 3)) < 1
+
+
+def test_the_containers_crop_is_applied(tmp_path):
+    path = encode(tmp_path / "a.mov", FRAMES)
+    # A clean aperture of 120x100 whose middle lies 10 pixels to the right. The boxes around it grow by its length.
+    data, aperture = bytearray(path.read_bytes()), struct.pack(">I4s8i", 40, b"clap", 120, 1, 100, 1, 10, 1, 0, 1)
+    at = data.rindex(b"moov")
+    for box in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
+        at = data.index(box, at)
+        data[at - 4 : at] = (int.from_bytes(data[at - 4 : at]) + len(aperture)).to_bytes(4)
+    at = data.index(b"avcC", at) - 4
+    path.write_bytes(data[:at] + aperture + data[at:])
+    assert_shows(path, [frame[10:110, 30:150] for frame in FRAMES])
+
+
+@pytest.mark.parametrize(
+    ("stored", "aspect", "shown"),
+    [
+        ((90, 160), 1, (68, 120)),
+        ((320, 120), 1, (160, 60)),
+        ((320, 240), 1, (160, 120)),
+        ((120, 120), 4 / 3, (160, 120)),
+    ],
+)
+def test_frames_of_another_shape_are_padded(tmp_path, stored, aspect, shown):
+    def squeeze(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(aspect).limit_denominator(9)
+
+    later = encode(tmp_path / "later.ts", [picture(size=stored)] * 12, setup=squeeze).read_bytes()
+    (tmp_path / "a.ts").write_bytes(encode(tmp_path / "first.ts", FRAMES).read_bytes() + later)
+    left, top = (160 - shown[0]) // 2, (120 - shown[1]) // 2
+    padded = np.pad(picture(size=shown), ((top, top), (left, left), (0, 0)))
+    assert_shows(tmp_path / "a.ts", FRAMES + [padded] * 12, np.arange(24) / 10, tolerance=13)
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("a.mjpeg", b"", b""),
+        ("a.jpg", b"", b"\0" * 500),
+        ("web camera.mjpg", b"--frame\r\nContent-Type: image/jpeg\r\n\r\n", b"\r\n"),
+    ],
+)
+def test_jpegs_in_a_row_are_a_video(tmp_path, name, before, after):
+    (tmp_path / name).write_bytes(b"".join(before + jpeg(frame) + after for frame in FRAMES))
+    assert_shows(tmp_path / name, times=np.arange(12) / 25, tolerance=10)
+
+
+def test_reported_shapes(data):
+    faults = data.parent / "faults"
+    clean, cropped, turning = (
+        [frame.rgb() for frame in open_media(faults / name).frames()]
+        for name in ("clip.mp4", "clean_aperture.mov", "turns_portrait.ts")
+    )
+    assert np.array_equal(cropped, np.array(clean)[:, 10:170, 20:300])
+    assert len(turning) == 50 and not turning[-1][:, :100].any() and turning[-1][:, 110:210].any(axis=(0, 2)).all()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_forked_process_reads_video_after_its_parent_used_opencvs_threads(tmp_path):
+    program = """
+import os, signal, sys, cv2, numpy
+from relviz.io.media import open_media
+cv2.setNumThreads(4)
+cv2.resize(numpy.zeros((2000, 2000, 3), numpy.uint8), (3000, 3000))
+if os.fork():
+    sys.exit(os.wait()[1] != 0)
+signal.alarm(60)
+print(len([frame.rgb((2000, 1500)) for frame in open_media(sys.argv[1]).frames()]), flush=True)
+os._exit(0)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program, encode(tmp_path / "a.mp4", FRAMES)]) == b"12\n"
+
+
 def test_animated_gif(tmp_path):
     first, *rest = map(Image.fromarray, FRAMES)
     first.save(tmp_path / "a.gif", save_all=True, append_images=rest, duration=100, loop=0)
@@ -133,12 +250,6 @@ def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path):
 def test_a_clip_trimmed_without_encoding_starts_where_players_start_it(tmp_path):
     ffmpeg("-ss", 0.2, "-i", encode(tmp_path / "clean.mp4", FRAMES), "-c", "copy", tmp_path / "a.mp4")
     assert_shows(tmp_path / "a.mp4", FRAMES[2:], TIMES[:-2])
-
-
-def test_joined_recordings_run_on(tmp_path):
-    half = encode(tmp_path / "half.ts", FRAMES).read_bytes()
-    (tmp_path / "a.ts").write_bytes(half * 2)
-    assert [frame.time for frame in open_media(tmp_path / "a.ts").frames()] == pytest.approx(np.arange(24) / 10)
 
 
 @pytest.mark.parametrize("claimed", [3, 5000])

@@ -1,9 +1,10 @@
 """Photos and videos in, H.264 out."""
 
+from relviz.io.media.frame import Frame
 from relviz.io.media.opening import SUFFIXES, Source, check_media, media_files, open_media
 from relviz.io.media.photo import Photo
 from relviz.io.media.preview import Preview, make_preview
-from relviz.io.media.video import Frame, Video
+from relviz.io.media.video import Video
 from relviz.io.media.writing import playable, write_video
 
 __all__ = [

@@ -15,7 +15,10 @@ from relviz.scene import Array, Media
 Source = str | os.PathLike[str] | Image.Image | Array
 
 _PHOTO_SUFFIXES = "apng avif bmp gif heic heif hif jfif jp2 jpe jpeg jpg mpo pgm png ppm tif tiff webp"
-_VIDEO_SUFFIXES = "3g2 3gp asf avi dv flv h264 h265 hevc m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts vob webm wmv y4m"
+_VIDEO_SUFFIXES = (
+    "264 265 3g2 3gp asf avi dv flv h264 h265 hevc ivf m2ts m2v m4v mjpeg mjpg mkv mov mp4 mpeg mpg mts mxf obu ogv ts "
+    "vob webm wmv y4m"
+)
 SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_PHOTO_SUFFIXES} {_VIDEO_SUFFIXES}".split())
 """How the names of media files end. They choose a folder's files, never a decoder."""
 

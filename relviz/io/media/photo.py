@@ -11,6 +11,8 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from relviz.errors import RelvizError
+from relviz.io.media.jpeg import decoded_jpeg, is_motion_jpeg
+from relviz.io.media.pictures import eight_bit
 from relviz.limits import MAX_PHOTO_PIXELS
 from relviz.scene import Array, Media
 
@@ -43,6 +45,8 @@ def read_photo(file: BinaryIO, name: str) -> Photo | None:
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(file, formats=_FORMATS) as image:
             _check_size(image.width, image.height, name)
+            if image.format == "JPEG":
+                return None if is_motion_jpeg(image, file) else photo_from_image(decoded_jpeg(image, file), name)
             several = getattr(image, "is_animated", False) and image.format != "MPO"
             if several and image.format in ("GIF", "PNG"):
                 return None
@@ -74,7 +78,7 @@ def photo_from_array(array: Array) -> Photo:
     if array.ndim not in (2, 3) or channels not in (1, 3, 4) or array.dtype.kind not in "buif":
         raise RelvizError(f"A picture is numbers of shape (H, W) or (H, W, 3), not {array.dtype} of {array.shape}.")
     _check_size(array.shape[1], array.shape[0], "The array")
-    pixels = _eight_bit(array)
+    pixels = eight_bit(array)
     return photo_from_image(Image.fromarray(pixels.reshape(pixels.shape[:2]) if channels == 1 else pixels), "image")
 
 
@@ -90,7 +94,7 @@ def _check_size(width: int, height: int, name: str) -> None:
 def _srgb(image: Image.Image) -> Image.Image:
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_eight_bit(np.asarray(image)))
+        image = Image.fromarray(eight_bit(np.asarray(image)))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
     if profile and image.mode in ("RGB", "CMYK"):
@@ -101,14 +105,3 @@ def _srgb(image: Image.Image) -> Image.Image:
                     ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
                 )
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _eight_bit(values: Array) -> Array:
-    """White is the least of 1, 255, 1023, 4095 and 65535 that holds the values: cameras leave high bits unused."""
-    if values.dtype == np.uint8:
-        return values
-    values = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
-    peak = float(values.max())
-    white = next((white for white in (1, 255, 1023, 4095, 65535) if peak < white + 0.5), peak)
-    values *= 255 / white
-    return values.round(out=values).clip(0, 255, out=values).astype(np.uint8)

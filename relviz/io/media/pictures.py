@@ -1,4 +1,4 @@
-"""Shrinking and cutting RGB pictures."""
+"""Shrinking and cutting RGB pictures, and bringing deeper ones to 8 bits."""
 
 import cv2
 import numpy as np
@@ -7,6 +7,7 @@ from relviz.scene import Array
 
 _THUMBNAIL = 112
 _WORKING_SIDE = 2048
+_WHITES = (1, 255, 1023, 4095, 16383, 65535)  # Cameras leave high bits unused.
 
 
 def working_size(width: int, height: int) -> tuple[int, int]:
@@ -41,3 +42,26 @@ def thumbnail(picture: Array, box: Array) -> bytes:
     middle = np.clip(middle, half, np.array(picture.shape[1::-1]) - half)
     small = resized(patch(picture, np.r_[middle - half, middle + half]), (_THUMBNAIL, _THUMBNAIL))
     return cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+
+
+def eight_bit(values: Array) -> Array:
+    """A picture of any numeric type as uint8. White is the least of `_WHITES` that holds its values.
+
+    A single channel that goes below zero or spans under a quarter of that range, as a thermal camera's does, is
+    stretched from its darkest values to its brightest. A few dead or hot pixels do not count.
+    """
+    if values.dtype == np.uint8:
+        return values
+    whole_numbers, values = values.dtype.kind != "f", values.astype(np.float32)
+    finite = np.isfinite(values)
+    peak = float(values.max(where=finite, initial=0))
+    black, white = 0.0, next((white for white in _WHITES if peak < white + 0.5), peak)
+    if values.shape[2:] in ((), (1,)) and finite.any():
+        low, high = np.percentile(values[finite][:: max(1, values.size // 10**6)], [0.1, 99.9]).tolist()
+        narrow = high - low < white / 4 and not (whole_numbers and white <= 255)
+        if low < high and (narrow or low < -white / 20):
+            black, white = low, high
+    values[~finite] = black
+    values -= black
+    values *= 255 / (white - black)
+    return values.round(out=values).clip(0, 255, out=values).astype(np.uint8)

@@ -2,85 +2,46 @@
 
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass
-from itertools import chain, count
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
 
 import av
 import cv2
 import numpy as np
 
 from relviz.errors import RelvizError
-from relviz.io.media.container import packets, read_index, video_stream
-from relviz.io.media.hdr import LIGHT, standard_range
-from relviz.io.media.pictures import resized
+from relviz.io.media.container import packets, video_stream
+from relviz.io.media.frame import Frame, Layout
+from relviz.io.media.timing import MOST_REORDERED, FrameClock, read_index
 from relviz.limits import MAX_FRAME_PIXELS, MAX_SECONDS
 from relviz.scene import Array, Media
 
-Size = tuple[int, int]
 _SLACK = 1e-4
-
-
-class Turn(NamedTuple):
-    """The steps, in this order, that set a stored frame upright."""
-
-    transpose: bool = False
-    mirror: bool = False
-    flip: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """A decoded frame, shown at `time` seconds."""
-
-    time: float
-    _decoded: av.VideoFrame
-    _size: Size
-    _turn: Turn
-
-    def rgb(self, size: Size | None = None) -> Array:
-        """A new upright uint8 array of shape (H, W, 3), at the media's size or at `size`, a (width, height)."""
-        size = size or self._size
-        converted = self._decoded.reformat(format="rgb24", threads=1)  # FFmpeg is quickest when it does not scale.
-        pixels: Array = converted.to_ndarray().copy() if converted is self._decoded else converted.to_ndarray()
-        pixels = resized(pixels, size[::-1] if self._turn.transpose else size)
-        if self._decoded.color_trc in LIGHT:
-            pixels = standard_range(pixels, self._decoded.color_trc)
-        if self._turn.transpose:
-            pixels = cv2.transpose(pixels)
-        if self._turn.mirror:
-            pixels = cv2.flip(pixels, 1)
-        if self._turn.flip:
-            pixels = cv2.flip(pixels, 0)
-        return np.ascontiguousarray(pixels)
+_LASTING_SIDE_DATA = ("new_extradata", "palette")  # These come with one packet and hold for all that follow.
 
 
 class Video:
     """A video file. It holds no open handle: each call of `frames` is a pass of its own.
 
     `times` are the rising times of its frames in seconds. `plain` says that frames are stored as they are shown:
-    upright, with square pixels and in standard range.
+    upright, uncropped, with square pixels, in ordinary colours and under their right times.
     """
 
     def __init__(self, path: Path, name: str) -> None:
         self.path, self._name, self._damaged = path, name, False
         with video_stream(path, name) as (container, stream):
-            aspect = float(stream.sample_aspect_ratio or 1)
+            aspect, side_data = float(stream.sample_aspect_ratio or 1), stream.codec_context.coded_side_data
             self._index = read_index(container, stream)
-        with closing(self._decode(0, threads=False)) as frames:
-            self._origin, first = next(frames, (0.0, None))
-        if first is None:
-            raise RelvizError(f"{name} holds no frame that can be decoded.")
-        self._turn = _turn(first)
-        width, height = max(1, round(first.width * aspect)), first.height
+        first, numbers = self._first_frames()
+        self._layout = Layout.of(first, aspect, side_data.get("frame_cropping"))
+        width, height = self._layout.size
         if width * height > MAX_FRAME_PIXELS:
             raise RelvizError(f"{name} has frames of {width}x{height}, over the limit of 8K (8192x4320).")
-        self.plain = width == first.width and not any(self._turn) and first.color_trc not in LIGHT
-        times = np.unique(self._index.times[self._index.shown]) - self._origin
-        self.times: Array = times[times >= 0]
+        times_hold = self._index.as_stored and (self._index.exact.any() or numbers == sorted(numbers))
+        self.plain = self._layout.is_plain(first) and times_hold
+        self._index = self._index.starting_with(numbers)
+        self.times: Array = self._index.times - self._index.times[0]
         duration = float(self.times[-1]) + self._index.last_duration
-        width, height = (height, width) if self._turn.transpose else (width, height)
         self.media = Media(name, "video", width, height, duration, round(len(self.times) / duration, 3))
 
     @property
@@ -109,46 +70,78 @@ class Video:
 
     def frames(self, start: float | None = None, end: float | None = None) -> Generator[Frame, None, None]:
         """The frames from `start` up to `end` seconds, in order, decoded as they are asked for."""
-        cv2.setNumThreads(1)  # Between frames its threads would spin, on cores that the codecs and the models need.
-        times = self.times_between(start, end)
-        before = np.flatnonzero(self._index.key & (self._index.times - self._origin <= times[0]))
-        last = times[0] - _SLACK
-        with closing(self._decode(int(before[-1]) if len(before) else 0, threads=True)) as frames:
-            for stamp, decoded in frames:
-                time = stamp - self._origin
-                if time > times[-1]:
-                    return
-                if time > last:
-                    last = time
-                    yield Frame(time, decoded, (self.media.width, self.media.height), self._turn)
+        # Between frames OpenCV's threads would spin, on cores that the codecs and the models need. 0 leaves them idle,
+        # whereas 1 would wait for them to end, which after a fork they never do.
+        cv2.setNumThreads(0)
+        begin, last = float(self.times_between(start, end)[0]), -np.inf
+        # With a thread for each frame, damage at the end of a file also loses the good frames that wait behind it.
+        for threads in (True, False):
+            with closing(self._frames_from(max(begin, last), threads)) as frames:
+                for frame in frames:
+                    if end is not None and frame.time >= end - _SLACK:
+                        return
+                    if frame.time > last:
+                        last = frame.time
+                        yield frame
+            if last >= self.times[-1]:
+                return
 
-    def _decode(self, first: int, threads: bool) -> Generator[tuple[float, av.VideoFrame], None, None]:
-        """Frames and their times on the file's own clock, from packet number `first`."""
-        times, turns = self._index.times, count(first)
+    def _frames_from(self, begin: float, threads: bool) -> Generator[Frame, None, None]:
+        """Try the nearest key frame, and go further back if the clock has not settled by `begin`."""
+        for first in self._index.entry_points(int(np.searchsorted(self.times, begin, "right")) - 1):
+            clock = FrameClock(self._index, self.times, from_start=first == 0)
+            with closing(self._decode(first, threads)) as frames:
+                for count, (number, decoded, aspect, depth) in enumerate(frames):
+                    time = clock.tick(number, decoded, depth)
+                    if not clock.settled:
+                        if time >= begin or (count > MOST_REORDERED and not clock.keys):
+                            break
+                    elif clock.just_settled and time > begin:
+                        break
+                    elif time >= begin:
+                        yield Frame(time, decoded, self._layout, aspect)
+                else:
+                    if clock.settled:
+                        return
+
+    def _first_frames(self) -> tuple[av.VideoFrame, list[int]]:
+        """The first frame, and the packet numbers of as many as it takes to tell a late frame from a lost one."""
+        with closing(self._decode(0, threads=False)) as frames:
+            number, first, _, depth = next(frames, (0, None, 1.0, 0))
+            if first is None:
+                raise RelvizError(f"{self._name} holds no frame that can be decoded.")
+            numbers, index = [number], self._index
+            for number, *_ in islice(frames, MOST_REORDERED if depth else 0):
+                numbers.append(number)
+                if index.key[numbers[0]] and index.positions[number] == index.positions[numbers[0]] + 1:
+                    break
+        return first, numbers
+
+    def _decode(self, first: int, threads: bool) -> Generator[tuple[int, av.VideoFrame, float, int], None, None]:
+        """From packet `first` on: each frame's packet number, the frame, its pixel aspect and the reorder depth."""
         with video_stream(self.path, self._name) as (container, stream):
-            stream.codec_context.thread_type = "AUTO" if threads else "SLICE"
-            stream.codec_context.options = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
+            codec = stream.codec_context
+            codec.thread_type = "AUTO" if threads else "SLICE"
+            codec.options = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
+            aspects, skipped = {}, {}
             for number, packet in enumerate(chain(packets(container, stream), [None])):
-                if number < first:
-                    continue
                 if packet is not None:
+                    if number <= first:
+                        skipped |= {
+                            kind: packet.get_sidedata(kind) for kind in _LASTING_SIDE_DATA if packet.has_sidedata(kind)
+                        }
+                    if number < first:
+                        continue
+                    while skipped:
+                        packet.set_sidedata(skipped.popitem()[1])
                     packet.pts = number  # The decoder hands it on to the packet's frame.
                 try:
-                    frames = stream.codec_context.decode(packet)
+                    frames = codec.decode(packet)
                 except av.FFmpegError:
                     self._damaged = True
                     continue
+                aspects[codec.width, codec.height] = float(codec.sample_aspect_ratio or 1)
                 for frame in frames:
                     self._damaged |= frame.is_corrupt
-                    place = frame.pts if self._index.ordered else next(turns)
-                    if place is not None and 0 <= place < len(times):
-                        yield float(times[place]), frame
-
-
-def _turn(frame: av.VideoFrame) -> Turn:
-    """Read the display matrix, which takes a stored (x, y) to (a x + c y, b x + d y)."""
-    matrix = frame.side_data.get("DISPLAYMATRIX")
-    if matrix is None:
-        return Turn()
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-    return Turn(False, a < 0, d < 0) if abs(a) >= abs(b) else Turn(True, c < 0, b < 0)
+                    if frame.pts is not None and 0 <= frame.pts < len(self._index.key):
+                        yield frame.pts, frame, aspects.get((frame.width, frame.height), 1.0), codec.reorder_depth
