@@ -197,7 +197,9 @@ def _fingerprint(file: Path) -> str:
 
 def _digest(state: Any) -> str:
     def plain(value: Any) -> Any:
-        return value.tolist() if hasattr(value, "tolist") else asdict(value) if is_dataclass(value) else str(value)
+        if is_dataclass(value) and not isinstance(value, type):
+            return asdict(value)
+        return value.tolist() if hasattr(value, "tolist") else str(value)
 
     return hashlib.sha256(json.dumps(state, default=plain, sort_keys=True).encode()).hexdigest()
 

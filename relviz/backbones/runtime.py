@@ -88,6 +88,10 @@ def inference_pool() -> ThreadPoolExecutor:
     return _inference_pool(os.getpid())  # Threads do not survive a fork.
 
 
+if hasattr(os, "register_at_fork"):  # OpenMP would wait for ever for its threads, so a forked process does without.
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
+
 @cache
 def _inference_pool(process: int) -> ThreadPoolExecutor:
     cores = torch.get_num_threads()

@@ -170,7 +170,7 @@ def _follow_moves(receipts: dict[str, Receipt], sources: Sequence[Path], folder:
 
 def _holds_name(receipt: Receipt | None, folder: Path) -> bool:
     """A name stays with an input for as long as the input or any of its results exists."""
-    paths = [receipt.source, *(folder / file.name for file in receipt.files.values())] if receipt else []
+    paths = [Path(receipt.source), *(folder / file.name for file in receipt.files.values())] if receipt else []
     return any(map(os.path.lexists, paths))
 
 

@@ -202,15 +202,18 @@ def test_reported_shapes(data):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_a_forked_process_reads_video_after_its_parent_used_opencvs_threads(tmp_path):
+def test_a_forked_process_reads_video_after_its_parent_used_the_threads_of_opencv_and_torch(tmp_path):
     program = """
-import os, signal, sys, cv2, numpy
+import os, signal, sys, cv2, numpy, torch, relviz.backbones.runtime
 from relviz.io.media import open_media
 cv2.setNumThreads(4)
 cv2.resize(numpy.zeros((2000, 2000, 3), numpy.uint8), (3000, 3000))
+torch.set_num_threads(2)
+torch.ones(10**6).sin()
 if os.fork():
     sys.exit(os.wait()[1] != 0)
 signal.alarm(60)
+torch.ones(10**6).sin()
 print(len([frame.rgb((2000, 1500)) for frame in open_media(sys.argv[1]).frames()]), flush=True)
 os._exit(0)
 """

@@ -4,6 +4,7 @@ from collections.abc import Generator
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
+from typing import Final
 
 import av
 import cv2
@@ -17,7 +18,8 @@ from relviz.limits import MAX_FRAME_PIXELS, MAX_SECONDS
 from relviz.scene import Array, Media
 
 _SLACK = 1e-4
-_LASTING_SIDE_DATA = ("new_extradata", "palette")  # These come with one packet and hold for all that follow.
+# These come with one packet and hold for all that follow.
+_LASTING_SIDE_DATA: Final = ("new_extradata", "palette")
 
 
 class Video:
@@ -123,7 +125,8 @@ class Video:
             codec = stream.codec_context
             codec.thread_type = "AUTO" if threads else "SLICE"
             codec.options = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
-            aspects, skipped = {}, {}
+            aspects = {}
+            skipped: dict[str, av.packet.PacketSideData] = {}
             for number, packet in enumerate(chain(packets(container, stream), [None])):
                 if packet is not None:
                     if number <= first:
