@@ -15,7 +15,7 @@ Seconds = Annotated[float, Field(ge=0, le=1e7)]
 Pixels = Annotated[float, Field(ge=-1e6, le=1e6)]
 Side = Annotated[int, Field(gt=0, le=1_000_000)]
 Id = Annotated[int, Field(ge=0, lt=2**31)]
-TextEmbedder = Annotated[str, Field(min_length=1)]
+Text = Annotated[str, Field(min_length=1)]
 
 
 class _Record(BaseModel):
@@ -33,7 +33,7 @@ class MediaRecord(_Record):
 
 class TrackRecord(_Record):
     id: Id
-    label: TextEmbedder
+    label: Text
     score: Probability = 1.0
     times: Annotated[list[Seconds], Field(min_length=1)]
     boxes: list[tuple[Pixels, Pixels, Pixels, Pixels]]
@@ -59,7 +59,7 @@ class FactRecord(_Record):
 
 class RelationRecord(_Record):
     subject: Id
-    predicate: TextEmbedder
+    predicate: Text
     object: Id
     score: Probability
     start: Seconds = 0.0

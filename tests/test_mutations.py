@@ -11,8 +11,6 @@ from contextlib import suppress
 
 import pytest
 from PIL import Image
-from tests.datasets.test_vidvrd import annotation
-from tests.datasets.test_visual_genome import record
 
 from relviz.errors import RelvizError
 from relviz.io.lists import read_list
@@ -27,6 +25,8 @@ from relviz.research.datasets.vrd import read_vrd
 from tests.clips import picture
 from tests.mutations import mutated, splintered
 from tests.photo_support import RIDER, write_vrd
+from tests.research.datasets.test_vidvrd import annotation
+from tests.research.datasets.test_visual_genome import record
 
 CLASSES = {"base": ["dog"], "novel": ["horse"]}
 TRIPLET = {"predicate": 0, "subject": {"category": 0, "bbox": [1, 9, 2, 8]}, "object": {"category": 1, "bbox": [0] * 4}}

@@ -16,7 +16,7 @@ from relviz.io.media import SUFFIXES, Photo, Video
 from relviz.io.tables import parse_json, read_text
 from relviz.limits import MAX_PREDICTIONS_FILE_BYTES
 from relviz.scene import Relation, SceneGraph, Track
-from relviz.scene_schema import FORMAT, Id, Pixels, TextEmbedder
+from relviz.scene_schema import FORMAT, Id, Pixels, Text
 
 _Trajectory = Annotated[list[tuple[Pixels, Pixels, Pixels, Pixels]], Field(min_length=1)]
 # Tools round a picture's sides and a clip's length in their own ways.
@@ -29,7 +29,7 @@ class _Instance(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
-    triplet: tuple[TextEmbedder, TextEmbedder, TextEmbedder]
+    triplet: tuple[Text, Text, Text]
     score: float
     duration: tuple[Id, Id]
     sub_traj: _Trajectory
