@@ -1,21 +1,25 @@
 """Any of transformers' object detectors, as boxes with labels and scores."""
 
+import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-import transformers
-from torch import Tensor, nn
-from torchvision.ops import box_convert
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
 
 from relviz.backbones.detections import Detections, distinct
+from relviz.backbones.detr import RESNET, Detr, is_plain_detr
 from relviz.backbones.prompted import PROMPTED, Prompter, coco_names
-from relviz.backbones.resnet import FoldedResNet, Int8ResNet, is_plain_resnet
-from relviz.backbones.runtime import compute_dtype, fetch, has_onednn, in_batches
-from relviz.errors import RelvizError
+from relviz.backbones.resnet import FoldedResNet, Int8ResNet, calibrate
+from relviz.backbones.runtime import compute_dtype, fetch, has_onednn, in_batches, using
+from relviz.backbones.weights import Layer, Weights, under
 from relviz.io.files import ASSETS
 from relviz.io.media import open_media
 from relviz.io.media.pictures import resized
@@ -26,26 +30,35 @@ PHOTO_PIXELS = 576 * 768
 """How many pixels of a photo the detector is shown, unless it has a fixed input size."""
 
 _CANDIDATES = 100
-_CALIBRATION = ("coffee.jpg", "two_dogs.jpg")
+_CALIBRATION_PHOTOS = ("coffee.jpg", "two_dogs.jpg")
+# What `calibrate` gives on those photos, kept to save its time at each start.
+_CALIBRATIONS = {
+    DEFAULT_DETECTOR: [
+        -44, -56, -53, -48, -50, -54, -54, -50, -56, -50, -50, -47, -58, -52, -51, -62, -56, -50,
+        -56, -59, -50, -57, -59, -50, -50, -55, -57, -52, -58, -58, -52, -58, -62, -52, -56, -60,
+        -52, -55, -53, -51, -49, -55, -48, -54, -54, -41, -31, -53, -54, -28, -51, -51, -31,
+    ]
+}  # fmt: skip
 
 
 class ObjectDetector:
     """A Hub repository or a folder, on a device. Safe to share between threads.
 
-    With `exact`, the model runs as it was published, in float32: the reference for the faster forms.
+    With `exact`, transformers runs the model as it was published, in float32: the reference for the faster forms.
     """
+
+    _predict: Callable[[Tensor], tuple[Tensor, Tensor]]
 
     def __init__(self, name: str | None, device: torch.device, *, exact: bool = False) -> None:
         self.name, self.device = name or DEFAULT_DETECTOR, device
         self.batch_size = 1 if device.type == "cpu" else 8
         self._dtype = torch.float32 if exact else compute_dtype(device)
-        model, self._processor = _load(self.name)
-        self._model = model.to(device).eval().requires_grad_(False)
-        self._prompter = Prompter(self._processor, model.config) if model.config.model_type in PROMPTED else None
-        self._labels = np.array([label.replace("_", " ") for _, label in sorted(model.config.id2label.items())], object)
+        self._prompter: Prompter | None = None
+        folder = fetch(self.name, ["config.json", "*processor_config.json", "model*.safetensors"], ["*.json", "*.txt"])
+        with using(device):
+            if exact or not self._load_detr(folder):
+                self._load_with_transformers(folder)
         self.classes: list[str] = coco_names() if self._prompter else self._labels.tolist()
-        if model.config.model_type == "detr" and not exact:
-            self._speed_up()
 
     @torch.inference_mode()
     def detect(
@@ -64,13 +77,14 @@ class ObjectDetector:
             def run(batch: Sequence[int], size: tuple[int, int] = size) -> list[Detections]:
                 return self._run([pictures[index] for index in batch], size, names)
 
-            found.update(zip(indices, in_batches(run, indices, self.batch_size), strict=True))
+            with using(self.device):
+                found.update(zip(indices, in_batches(run, indices, self.batch_size), strict=True))
         return [found[index] for index in range(len(pictures))]
 
     def input_size(self, width: int, height: int, pixels: int) -> tuple[int, int]:
         """The (width, height) at which the model sees a picture: its own, or about `pixels` in multiples of 32."""
-        size = getattr(self._processor, "image_processor", self._processor).size
-        if size.get("height") and not self._prompter:
+        size = self._preprocessing.get("size")
+        if isinstance(size, Mapping) and size.get("height") and not self._prompter:
             return size["width"], size["height"]
         scale = (pixels / (width * height)) ** 0.5
         across, down = (32 * int(np.clip(round(side * scale / 32), 2, 48)) for side in (width, height))
@@ -81,11 +95,12 @@ class ObjectDetector:
             if self._prompter:
                 boxes, chances, labels = self._prompter.run(self._model, pictures, names)
             else:
-                output = self._model(pixel_values=self._tensor(pictures, size))
-                logits, boxes, labels = output.logits.float(), output.pred_boxes.float(), self._labels
+                logits, boxes = (output.float() for output in self._predict(self._tensor(pictures, size)))
+                labels = self._labels
                 # A softmax head has one more output than there are classes, for "no object".
                 chances = logits.softmax(-1)[..., :-1] if logits.shape[-1] > len(labels) else logits.sigmoid()
-        rows = torch.cat([box_convert(boxes, "cxcywh", "xyxy").clamp(0, 1), chances], -1)
+        centres, sides = boxes.chunk(2, dim=-1)
+        rows = torch.cat([(centres - sides / 2).clamp(0, 1), (centres + sides / 2).clamp(0, 1), chances], -1)
         best = chances.amax(-1).topk(min(_CANDIDATES, chances.shape[1])).indices
         found = []
         for row, picture in zip(rows.take_along_dim(best[..., None], 1).cpu().numpy(), pictures, strict=True):
@@ -95,57 +110,45 @@ class ObjectDetector:
 
     def _tensor(self, pictures: Sequence[Array], size: tuple[int, int]) -> Tensor:
         batch = torch.from_numpy(np.stack([resized(picture, size) for picture in pictures])).to(self.device).float()
-        processor = self._processor
-        if processor.do_rescale:
-            batch *= processor.rescale_factor
-        if processor.do_normalize:
-            batch.sub_(batch.new_tensor(processor.image_mean)).div_(batch.new_tensor(processor.image_std))
+        settings = self._preprocessing
+        if settings.get("do_rescale", True):
+            batch *= settings.get("rescale_factor", 1 / 255)
+        if settings.get("do_normalize", True):
+            batch.sub_(batch.new_tensor(settings["image_mean"])).div_(batch.new_tensor(settings["image_std"]))
         return batch.permute(0, 3, 1, 2)
 
-    def _speed_up(self) -> None:
-        """Cast DETR's weights once, fold its ResNet, and keep the box head exact: 8 bits of mantissa are 5 pixels."""
-        encoder = self._model.model.backbone
-        if is_plain_resnet(encoder.model) and has_onednn(self.device):
-            photos = [open_media(ASSETS / name).pixels for name in _CALIBRATION]  # type: ignore[union-attr]
-            calibration = [self._tensor([photo], (320, 224)) for photo in photos]
-            encoder.model = Int8ResNet(FoldedResNet(encoder.model, torch.float32), calibration, self._dtype)
-        elif is_plain_resnet(encoder.model):
-            encoder.model = FoldedResNet(encoder.model, self._dtype)
-        for module in self._model.model.modules():
-            if isinstance(module, nn.Linear | nn.Conv2d):
-                module.to(self._dtype)
-        self._model.bbox_predictor = _Exact(self._model.bbox_predictor)
+    def _load_detr(self, folder: Path) -> bool:
+        """Whether the folder holds DETR in its published layout. Any other model, or any fault, is for transformers."""
+        with suppress(OSError, ValueError, KeyError, SafetensorError):
+            config = json.loads((folder / "config.json").read_bytes())
+            if is_plain_detr(config):
+                self._preprocessing = json.loads((folder / "preprocessor_config.json").read_bytes())
+                self._labels, weights = _labels(config["id2label"]), load_file(folder / "model.safetensors")
+                resnet = self._resnet(config["backbone"], under(weights, RESNET))
+                self._predict = Detr(config, weights, resnet, self._dtype, self.device)
+                return True
+        return False
+
+    def _resnet(self, name: str, weights: Weights) -> Layer:
+        if not has_onednn(self.device):
+            return FoldedResNet(name, weights, self._dtype, self.device)
+        folded = FoldedResNet(name, weights, torch.float32, self.device)
+        return Int8ResNet(folded, _CALIBRATIONS.get(self.name) or self._calibration(folded), self._dtype)
+
+    def _calibration(self, folded: FoldedResNet) -> list[int]:
+        photos = [open_media(ASSETS / name).pixels for name in _CALIBRATION_PHOTOS]  # type: ignore[union-attr]
+        return calibrate(folded, [self._tensor([photo], (320, 224)) for photo in photos])
+
+    def _load_with_transformers(self, folder: Path) -> None:
+        from relviz.backbones import auto_detector  # It takes seconds to import.
+
+        model, processor = auto_detector.load(folder, self.name)
+        self._model, self._labels = model.to(self.device), _labels(model.config.id2label)
+        self._preprocessing = getattr(processor, "image_processor", processor).to_dict()
+        self._predict = lambda pixels: itemgetter("logits", "pred_boxes")(model(pixel_values=pixels))
+        if model.config.model_type in PROMPTED:
+            self._prompter = Prompter(processor, model.config)
 
 
-class _Exact(nn.Module):
-    def __init__(self, inner: nn.Module) -> None:
-        super().__init__()
-        self.inner = inner
-
-    def forward(self, x: Tensor) -> Tensor:
-        with torch.autocast(x.device.type, enabled=False):
-            return self.inner(x.float())
-
-
-def _load(name: str) -> tuple[Any, Any]:
-    """The model and its processor, from safetensors and with no code from the repository."""
-    folder: Path = fetch(name, ["config.json", "*processor_config.json", "model*.safetensors"], ["*.json", "*.txt"])
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    options: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
-    try:
-        prompted = transformers.AutoConfig.from_pretrained(folder, **options).model_type in PROMPTED
-        models, processors = (
-            (transformers.AutoModelForZeroShotObjectDetection, transformers.AutoProcessor)
-            if prompted
-            else (transformers.AutoModelForObjectDetection, transformers.AutoImageProcessor)
-        )
-        model, report = models.from_pretrained(
-            folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **options
-        )
-        processor = processors.from_pretrained(folder, **options)
-    except (OSError, ValueError, RuntimeError, ImportError) as error:
-        raise RelvizError(f"{name} is not an object detector that transformers can load from safetensors.") from error
-    if report["missing_keys"]:
-        raise RelvizError(f"{name} lacks some of a detector's weights, such as {min(report['missing_keys'])}.")
-    return model, processor
+def _labels(by_id: Mapping[Any, str]) -> Array:
+    return np.array([by_id[id].replace("_", " ") for id in sorted(by_id, key=int)], object)

@@ -1,19 +1,18 @@
 """A frozen linear layer, in the fastest form that its device has."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from relviz.backbones.runtime import has_onednn
+from relviz.backbones.weights import Layer
 
 _USUAL_ROWS = 256
 # Without VNNI, two products are first summed in 16 bits, which weights of the full range would saturate.
 _WEIGHT_LEVELS = 80
 
 
-def fast_linear(weight: Tensor, bias: Tensor, allow_int8: bool = False) -> Callable[[Tensor], Tensor]:
+def fast_linear(weight: Tensor, bias: Tensor, allow_int8: bool = False) -> Layer:
     """On x86, oneDNN with weights that are laid out once can take a third of the time of PyTorch's default.
 
     There, `allow_int8` allows 8-bit products in place of float32 ones, in half the time again.
@@ -26,7 +25,7 @@ def fast_linear(weight: Tensor, bias: Tensor, allow_int8: bool = False) -> Calla
     return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
 
 
-def _in_8_bits(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
+def _in_8_bits(weight: Tensor, bias: Tensor) -> Layer:
     """Each token has a scale of its own, since a few of a transformer's tokens are far larger than the rest."""
     scales = _steps(weight, _WEIGHT_LEVELS)
     packed = torch.ops.onednn.qlinear_prepack((weight / scales).round_().to(torch.int8), [_USUAL_ROWS, weight.shape[1]])

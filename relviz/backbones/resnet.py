@@ -5,15 +5,16 @@ ReLU and its shortcut. Its activations are mostly so small that their sums satur
 without VNNI.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from timm.models.resnet import Bottleneck
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-_STAGES = ("layer1", "layer2", "layer3", "layer4")
+from relviz.backbones.weights import Layer, Weights, under
+
+STAGE_DEPTHS = {"resnet50": (3, 4, 6, 3), "resnet101": (3, 4, 23, 3)}
 _HEADROOM = 1.3  # for activations above those of the calibration pictures
 
 
@@ -24,74 +25,67 @@ class _Conv(NamedTuple):
     bias: Tensor
     stride: tuple[int, ...]
     padding: tuple[int, ...]
-    dilation: tuple[int, ...]
 
-    def to(self, dtype: torch.dtype) -> "_Conv":
-        return self._replace(weight=self.weight.to(dtype, memory_format=torch.channels_last), bias=self.bias.to(dtype))
+    def to(self, dtype: torch.dtype, device: torch.device | None = None) -> "_Conv":
+        weight = self.weight.to(device, dtype, memory_format=torch.channels_last)
+        return self._replace(weight=weight, bias=self.bias.to(device, dtype))
 
 
-def _fold(conv: nn.Module, norm: nn.Module) -> _Conv:
-    state = norm.state_dict()
+def _fold(weights: Weights, conv: str, norm: str, stride: int = 1) -> _Conv:
+    state = under(weights, norm)
     gain = state["weight"] * (state["running_var"] + 1e-5).rsqrt()
-    weight = conv.state_dict()["weight"] * gain.view(-1, 1, 1, 1)
-    assert isinstance(conv, nn.Conv2d) and not isinstance(conv.padding, str)
-    return _Conv(weight, state["bias"] - state["running_mean"] * gain, conv.stride, conv.padding, conv.dilation)
+    weight = weights[f"{conv}.weight"] * gain.view(-1, 1, 1, 1)
+    return _Conv(weight, state["bias"] - state["running_mean"] * gain, (stride,) * 2, (weight.shape[-1] // 2,) * 2)
 
 
-def is_plain_resnet(module: nn.Module) -> bool:
-    """Whether this is timm's ResNet-50 or a deeper one, with none of the later changes to it."""
-    children = dict(module.named_children())
-    return (
-        list(children) == ["conv1", "bn1", "act1", "maxpool", *_STAGES]
-        and isinstance(children["conv1"], nn.Conv2d)
-        and all(
-            isinstance(block, Bottleneck) and block.se is None and block.conv2.groups == 1
-            for stage in _STAGES
-            for block in children[stage].children()
-        )
-    )
+def _bottleneck(weights: Weights, stage: int, index: int) -> list[_Conv]:
+    """Its three convolutions. The first block of a stage has a fourth, on its shortcut."""
+    block, stride = under(weights, f"layer{stage}.{index}"), 2 if stage > 1 and index == 0 else 1
+    convs = [_fold(block, f"conv{n}", f"bn{n}", stride if n == 2 else 1) for n in (1, 2, 3)]
+    return convs if index else [*convs, _fold(block, "downsample.0", "downsample.1", stride)]
 
 
-class FoldedResNet(nn.Module):
-    """Maps pictures (B, 3, H, W) to a list that holds the last stage's features, the only ones that DETR reads."""
+class FoldedResNet:
+    """Maps pictures (B, 3, H, W) to the last stage's features. `weights` are those of timm's model `name`."""
 
-    def __init__(self, resnet: nn.Module, dtype: torch.dtype) -> None:
-        super().__init__()
-        part = resnet.get_submodule
-        self.stem = _fold(part("conv1"), part("bn1")).to(dtype)
+    def __init__(self, name: str, weights: Weights, dtype: torch.dtype, device: torch.device) -> None:
+        self.stem = _fold(weights, "conv1", "bn1", 2).to(dtype, device)
         self.blocks = [
-            [_fold(block.get_submodule(f"conv{n}"), block.get_submodule(f"bn{n}")).to(dtype) for n in (1, 2, 3)]
-            + ([_fold(*block.get_submodule("downsample").children()).to(dtype)] if block.downsample is not None else [])
-            for stage in _STAGES
-            for block in part(stage).children()
+            [conv.to(dtype, device) for conv in _bottleneck(weights, stage, index)]
+            for stage, depth in enumerate(STAGE_DEPTHS[name], 1)
+            for index in range(depth)
         ]
 
-    def forward(self, pictures: Tensor, seen: Callable[[Tensor], Tensor] = lambda x: x) -> list[Tensor]:
+    def __call__(self, pictures: Tensor, seen: Layer = lambda x: x) -> Tensor:
         x = seen(_stem(pictures, self.stem))
         for first, second, third, *shortcut in self.blocks:
             y = seen(functional.conv2d(x, *first).relu_())
             y = seen(functional.conv2d(y, *second).relu_())
             x = seen(functional.conv2d(x, *shortcut[0])) if shortcut else x
             x = seen(functional.conv2d(y, *third).add_(x).relu_())
-        return [x]
+        return x
 
 
-class Int8ResNet(nn.Module):
-    """A float32 `FoldedResNet` in 8 bits, with the ranges that its activations have on the `calibration` batches."""
+def calibrate(folded: FoldedResNet, batches: Sequence[Tensor]) -> list[int]:
+    """The 8-bit step of each activation that holds its peak on the `batches`, as n for a step of 2 ** (n / 8)."""
+    peaks: list[Tensor] = []
 
-    def __init__(self, folded: FoldedResNet, calibration: Sequence[Tensor], dtype: torch.dtype) -> None:
-        super().__init__()
-        peaks: list[Tensor] = []
+    def seen(x: Tensor) -> Tensor:
+        peaks.append(x.abs().amax())
+        return x
 
-        def seen(x: Tensor) -> Tensor:
-            peaks.append(x.abs().amax())
-            return x
+    for pictures in batches:
+        folded(pictures, seen)
+    octaves = (torch.stack(peaks).view(len(batches), -1).amax(0) * _HEADROOM / 255).log2()
+    # Rounded, or the last bits of a peak would make the boxes depend on the number of threads.
+    return (8 * octaves).round().int().tolist()
 
-        for pictures in calibration:
-            folded(pictures, seen)
-        octaves = (torch.stack(peaks).view(len(calibration), -1).amax(0) * _HEADROOM / 255).log2()
-        # Rounded, or the last bits of a peak would make the boxes depend on the number of threads.
-        steps = iter([2 ** (eighths / 8) for eighths in (8 * octaves).round().tolist()])
+
+class Int8ResNet:
+    """A float32 `FoldedResNet` in 8 bits, with the steps that `calibrate` gave for it."""
+
+    def __init__(self, folded: FoldedResNet, calibration: Sequence[int], dtype: torch.dtype) -> None:
+        steps = iter([2 ** (eighths / 8) for eighths in calibration])
         self.stem, self.first_step = folded.stem.to(dtype), next(steps)
         self.blocks = []
         step = self.first_step
@@ -102,14 +96,14 @@ class Int8ResNet(nn.Module):
             step = next(steps)
             self.blocks.append((one, two, _Int8Conv(third, two.step, step), across))
 
-    def forward(self, pictures: Tensor) -> list[Tensor]:
+    def __call__(self, pictures: Tensor) -> Tensor:
         step = self.first_step
         x = _stem(pictures, self.stem).float().div_(step).round_().clamp_(max=255).to(torch.uint8)
         for one, two, three, across in self.blocks:
             y = two(one(x))
             x = three.add_to(y, across(x), across.step, across.zero) if across else three.add_to(y, x, step, 0)
             step = three.step
-        return [x.float().mul_(step)]
+        return x.float().mul_(step)
 
 
 class _Int8Conv:
@@ -119,7 +113,7 @@ class _Int8Conv:
         self.step, self.zero = step, zero
         # oneDNN lays out a strided 1x1 kernel anew for each picture size, so the input is thinned in its place.
         self.thinning = conv.stride[0] if conv.weight.shape[-1] == 1 else 1
-        geometry = ([stride // self.thinning for stride in conv.stride], conv.padding, conv.dilation, 1)
+        geometry = ([stride // self.thinning for stride in conv.stride], conv.padding, (1, 1), 1)
         scales = conv.weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / 127
         weight = (conv.weight / scales.view(-1, 1, 1, 1)).round().to(torch.int8)
         packed = torch.ops.onednn.qconv_prepack(weight, scales, input_step, 0, *geometry, [1, weight.shape[1], 48, 72])

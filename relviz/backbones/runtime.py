@@ -1,18 +1,21 @@
 """Where the pretrained models come from, and on what they run."""
 
+import logging
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 import torch
-from huggingface_hub import snapshot_download
+from huggingface_hub import model_info, snapshot_download
+from torch.nn import functional
 
+from relviz.backbones.nvidia import find_card, why_unusable
 from relviz.errors import RelvizError
 from relviz.scene import Array
 
@@ -20,6 +23,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _INFERENCE_THREADS = 3
+_HUB_TIMEOUT_SECONDS = 10
+_OUT_OF_MEMORY = "The GPU is out of memory: close other programs that use it, or choose the device cpu."
+# Apple's GPU aborts the process when two threads use it at once.
+_MPS_LOCK = threading.RLock()
 
 REVISIONS = {
     "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
@@ -30,13 +37,60 @@ REVISIONS = {
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device, or else CUDA, Apple's GPU or the CPU, whichever comes first."""
+    """The named device, or else the first of CUDA, Apple's GPU and the CPU that proves to work.
+
+    If that leaves an NVIDIA card unused, a warning in the log says why.
+    """
     if name is None:
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        return _best_device()
+    if failure := _failure(name):
+        reason = _unused_card(failure) if str(name).partition(":")[0] == "cuda" and _failure("cuda") else None
+        raise RelvizError(reason or f"The device {str(name)!r} is not available on this machine.")
+    return torch.empty(0, device=name).device
+
+
+@cache
+def _best_device() -> torch.device:
+    if not (failure := _failure("cuda")):
+        return choose_device("cuda")
+    if reason := _unused_card(failure):
+        logging.getLogger("relviz").warning("relviz: %s Until then, relviz runs on the CPU.", reason)
+    return choose_device("mps" if torch.backends.mps.is_available() and not _failure("mps") else "cpu")
+
+
+def _unused_card(failure: str) -> str | None:
+    """A sentence on why CUDA ended in `failure`, or None on a machine with no NVIDIA card."""
+    card = find_card()
+    return card and f"The {card.name} cannot be used, as {why_unusable(card, torch.version.cuda, failure)}."
+
+
+def _failure(name: str | torch.device) -> str | None:
+    """The error that a product and a convolution give on a device. `is_available` is true even with no kernels."""
     try:
-        return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise RelvizError(f"The device {str(name)!r} is not available on this machine.") from error
+        with using(torch.device(name)):
+            ones = torch.ones(1, 8, 8, 8, device=name)
+            functional.conv2d(ones @ ones, ones).item()
+    except (RuntimeError, AssertionError, ImportError, RelvizError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
+    return None
+
+
+@contextmanager
+def using(device: torch.device) -> Iterator[None]:
+    """Wrap all work on a model's device: threads take turns on Apple's GPU, and a full GPU gives one sentence."""
+    with _MPS_LOCK if device.type == "mps" else nullcontext():
+        try:
+            yield
+        except RuntimeError as error:
+            if _out_of_memory(error):
+                raise RelvizError(_OUT_OF_MEMORY) from error
+            raise
+
+
+def _out_of_memory(error: RuntimeError) -> bool:
+    """Apple's GPU, CUDA's start-up and its libraries raise a plain `RuntimeError`."""
+    signs = ("out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
 
 
 def compute_dtype(device: torch.device) -> torch.dtype:
@@ -64,9 +118,9 @@ def in_batches(run: Callable[[Sequence[Item]], Iterable[Result]], items: Sequenc
         batch = items[len(results) : len(results) + size]
         try:
             results.extend(run(batch))
-        except torch.OutOfMemoryError as error:
-            if len(batch) == 1:
-                raise RelvizError("The GPU is out of memory: free some, or use the device cpu.") from error
+        except RuntimeError as error:
+            if len(batch) == 1 or not _out_of_memory(error):
+                raise
             size = len(batch) // 2
     return results
 
@@ -107,11 +161,12 @@ def _inference_pool(process: int) -> ThreadPoolExecutor:
 def fetch(repository: str, files: Sequence[str], optional: Sequence[str] = ()) -> Path:
     """The folder that holds `files` of a Hub repository, and any `optional` ones, downloaded on first use.
 
-    A local folder stands for itself.
+    A local folder stands for itself. A repository that `REVISIONS` does not pin is updated, if the Hub answers.
     """
     if Path(repository).is_dir():
         return Path(repository)
-    for offline in (True, False):
+    may_be_stale = repository not in REVISIONS and _hub_answers(repository)
+    for offline in (False,) if may_be_stale else (True, False):
         try:
             folder = Path(
                 snapshot_download(
@@ -130,3 +185,12 @@ def fetch(repository: str, files: Sequence[str], optional: Sequence[str] = ()) -
         if all(any(folder.glob(name)) for name in files):
             return folder
     raise RelvizError(f"{repository} on the Hugging Face Hub is out of reach or lacks one of {', '.join(files)}.")
+
+
+def _hub_answers(repository: str) -> bool:
+    """`snapshot_download` would wait for minutes behind a firewall that drops its packets."""
+    try:
+        model_info(repository, timeout=_HUB_TIMEOUT_SECONDS)
+    except Exception:
+        return False
+    return True

@@ -1,27 +1,27 @@
-"""CLIP's transformers, rewritten for inference."""
-
-from collections.abc import Callable
+"""CLIP's transformers, for inference."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from relviz.backbones.linear import fast_linear
+from relviz.backbones.weights import Layer, Weights, layer_norm, under
 
 # OpenAI's activation is x * sigmoid(1.702 x): a SiLU, once the factor is folded into the layers around it.
 _QUICK = 1.702
+_HEAD_WIDTH = 64
 
 
 class Tower:
-    """The blocks of an open_clip `transformer`, of which the last computes only the tokens that are read.
+    """The blocks of the `transformer` in open_clip's `weights`. The last computes only the tokens that are read.
 
     `allow_int8` allows 8-bit products.
     """
 
     def __init__(
-        self, transformer: nn.Module, dtype: torch.dtype, device: torch.device, allow_int8: bool = False
+        self, weights: Weights, layers: int, dtype: torch.dtype, device: torch.device, allow_int8: bool = False
     ) -> None:
-        blocks = transformer.get_submodule("resblocks").children()
+        blocks = [under(weights, f"transformer.resblocks.{index}") for index in range(layers)]
         self._blocks = [_Block(block, dtype, device, allow_int8) for block in blocks]
 
     def __call__(self, states: Tensor, read: list[int], mask: Tensor | None = None) -> Tensor:
@@ -32,20 +32,18 @@ class Tower:
 
 
 class _Block:
-    def __init__(self, block: nn.Module, dtype: torch.dtype, device: torch.device, allow_int8: bool) -> None:
-        state = block.state_dict()
-
-        def linear(prefix: str, gain: float = 1.0, input_gain: float = 1.0) -> Callable[[Tensor], Tensor]:
-            weight, bias = state[f"{prefix}weight"] * (gain * input_gain), state[f"{prefix}bias"] * gain
+    def __init__(self, weights: Weights, dtype: torch.dtype, device: torch.device, allow_int8: bool) -> None:
+        def linear(weight: Tensor, bias: Tensor) -> Layer:
             return fast_linear(weight.to(device, dtype), bias.to(device, dtype), allow_int8)
 
-        self._heads = getattr(block.get_submodule("attn"), "num_heads")  # noqa: B009 (a plain number, untyped)
-        self._norms = [block.get_submodule(name).to(device, dtype) for name in ("ln_1", "ln_2")]
-        self._into, self._out = linear("attn.in_proj_"), linear("attn.out_proj.")
-        self._up, self._down = linear("mlp.c_fc.", gain=_QUICK), linear("mlp.c_proj.", input_gain=1 / _QUICK)
+        self._norms = [layer_norm(weights, name, device, dtype) for name in ("ln_1", "ln_2")]
+        self._into = linear(weights["attn.in_proj_weight"], weights["attn.in_proj_bias"])
+        self._out = linear(weights["attn.out_proj.weight"], weights["attn.out_proj.bias"])
+        self._up = linear(weights["mlp.c_fc.weight"] * _QUICK, weights["mlp.c_fc.bias"] * _QUICK)
+        self._down = linear(weights["mlp.c_proj.weight"] * (1 / _QUICK), weights["mlp.c_proj.bias"])
 
     def __call__(self, states: Tensor, rows: slice | list[int], mask: Tensor | None) -> Tensor:
-        parts = self._into(self._norms[0](states)).unflatten(-1, (3, self._heads, -1))
+        parts = self._into(self._norms[0](states)).unflatten(-1, (3, -1, _HEAD_WIDTH))
         queries, keys, values = parts.permute(2, 0, 3, 1, 4)
         mask = None if mask is None else mask[rows]
         attended = functional.scaled_dot_product_attention(queries[:, :, rows], keys, values, mask)

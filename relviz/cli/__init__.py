@@ -1,6 +1,8 @@
 """The `relviz` command. Each module here is one sub-command, and imports the models only when it runs."""
 
 import argparse
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -9,7 +11,7 @@ from importlib import import_module
 
 from relviz.errors import RelvizError
 
-_COMMANDS = ("app", "detect", "train", "evaluate", "graph", "study")
+_COMMANDS = ("app", "detect", "check", "train", "evaluate", "graph", "study")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A console that lacks a name's script must not end the run.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that uploads and unfinished files are deleted.
+    _collect_garbage_less()
     try:
         return args.run(args)
     except BrokenPipeError:  # Whoever read the output, such as `head`, has had enough.
@@ -31,3 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _collect_garbage_less() -> None:
+    """Each full collection walks all of PyTorch's objects: several times while it is imported, and again at exit."""
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 100)
+    atexit.register(gc.freeze)

@@ -7,13 +7,15 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from relviz.analysis import Analysis, Progress
+from relviz.backbones.spaces import on_zero_gpu
 from relviz.errors import RelvizError
 from relviz.limits import MAX_QUEUE
 from relviz.scene import SceneGraph
+from relviz.ui.zero_gpu import ZeroGpu
 
 if TYPE_CHECKING:
     from relviz.pipeline import Detector
@@ -49,12 +51,12 @@ class Engine:
         self._queue: list[object] = []
         self._changed = threading.Condition()
         self._loading: Future[Detector] = Future()
-        self._zero_gpu = os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
+        self._zero_gpu = ZeroGpu(load) if on_zero_gpu() else None
         if self._zero_gpu:
-            import spaces  # ZeroGPU installs it, and wants it imported, and the models loaded, before the app starts.
-
-            self._loading.set_result(load())
-            self._on_gpu = spaces.GPU(duration=_gpu_seconds)(self._call)
+            self._loading.set_result(self._zero_gpu.detector)
+            for checkpoint in self.checkpoints:  # Only this thread can put a checkpoint's backbone on ZeroGPU.
+                with suppress(RelvizError):  # The visitor who chooses it is told.
+                    self._variant(checkpoint)
         else:
             self._start_loading()
 
@@ -98,35 +100,24 @@ class Engine:
 
     def analyze(self, source: os.PathLike[str], progress: Progress = unwatched, **options: Any) -> Analysis:
         """`Detector.analyze`, for a caller that holds a `turn`."""
-        self.detector(progress)
+        detector = self.detector(progress)
         progress("Analysing", 0.0)
-        # ZeroGPU works in another process, which a callback cannot reach.
-        return self._run(
-            "analyze", DEFAULT_CHECKPOINT, source, progress=None if self._zero_gpu else progress, **options
-        )
+        if self._zero_gpu:  # It works in another process, which `progress` cannot reach.
+            return self._zero_gpu.analyze(source, **options)
+        return detector.analyze(source, progress=progress, **options)
 
     def score(self, analysis: Analysis, predicates: Sequence[str], checkpoint: str, **options: Any) -> SceneGraph:
         if checkpoint not in self.checkpoints:
             raise RelvizError(f"This server offers only these checkpoints: {', '.join(self.checkpoints)}.")
-        return self._run("score", checkpoint, analysis, predicates, **options)
+        return self._variant(checkpoint).score(analysis, predicates, **options)
 
-    def _run(self, method: str, checkpoint: str, *arguments: Any, **options: Any) -> Any:
-        result = (self._on_gpu if self._zero_gpu else self._call)(method, checkpoint, *arguments, **options)
-        if isinstance(result, RelvizError):
-            raise result
-        return result
-
-    def _call(self, method: str, checkpoint: str, *arguments: Any, **options: Any) -> Any:
-        """A `RelvizError` is returned, since ZeroGPU passes on only the class of one that is raised."""
-        try:
-            detector = self._loading.result()
-            if checkpoint != DEFAULT_CHECKPOINT:
-                if checkpoint not in self._variants:
-                    self._variants[checkpoint] = detector.with_checkpoint(checkpoint)
-                detector = self._variants[checkpoint]
-            return getattr(detector, method)(*arguments, **options)
-        except RelvizError as error:
-            return error
+    def _variant(self, checkpoint: str) -> Detector:
+        detector = self._loading.result()
+        if checkpoint == DEFAULT_CHECKPOINT:
+            return detector
+        if checkpoint not in self._variants:
+            self._variants[checkpoint] = detector.with_checkpoint(checkpoint)
+        return self._variants[checkpoint]
 
     def _start_loading(self) -> None:
         loading = self._loading = Future()
@@ -139,8 +130,3 @@ class Engine:
                 loading.set_exception(RelvizError(message))
 
         threading.Thread(target=load, name="relviz-load", daemon=True).start()
-
-
-def _gpu_seconds(method: str, *arguments: Any, **options: Any) -> int:
-    """ZeroGPU checks this against the visitor's quota before it starts."""
-    return 90 if method == "analyze" else 15

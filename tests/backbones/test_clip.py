@@ -1,11 +1,17 @@
 import json
+import random
 
 import numpy as np
 import open_clip
+import pytest
 import torch
+from hypothesis import example, given
+from hypothesis import strategies as st
 from safetensors.torch import load_file
 
+from relviz.backbones import clip as clip_module
 from relviz.backbones.clip import BACKBONES, Clip
+from relviz.backbones.encoders import Tokenizer
 from relviz.backbones.runtime import compute_dtype, fetch, has_onednn
 from relviz.io.files import ASSETS
 from relviz.io.media import open_media
@@ -30,3 +36,27 @@ def test_both_towers_agree_with_open_clips_own(detector):
     assert np.allclose(Clip(clip.name, clip.device, exact=True).embed_crops(crops), true, atol=1e-4)
     in_8_bits = has_onednn(clip.device) and compute_dtype(clip.device) == torch.float32
     assert (clip.embed_crops(crops) * true).sum(axis=1).min() > (0.98 if in_8_bits else 0.998)
+
+
+@pytest.fixture(scope="module")
+def tokenizers():
+    return Tokenizer(fetch(BACKBONES["ViT-B/32"], ["tokenizer.json"]) / "tokenizer.json"), open_clip.SimpleTokenizer()
+
+
+@given(st.lists(st.text(st.characters(categories=["L", "M", "N", "P", "S"]), min_size=1, max_size=8), max_size=4))
+@example(["Café’s", "T-shirt", "R&amp;D", "ＴＶ", "ﬁsh", "cafÃ©", "1984", "isn't", "狗", "🐕", "<|endoftext|>"])
+def test_words_become_the_tokens_that_open_clip_gives(tokenizers, words):
+    ours, theirs = tokenizers
+    pieces = [piece for word in words for piece in theirs.encode(word)]
+    assert ours(" ".join(words)) == (theirs.sot_token_id, *pieces, theirs.eot_token_id)
+
+
+def test_a_sentences_embedding_depends_neither_on_its_batch_nor_on_what_is_remembered(perceiver, monkeypatch):
+    monkeypatch.setattr(clip_module, "_TEXTS_KEPT", 0)
+    monkeypatch.setattr(perceiver.clip, "_texts", {})
+    words, rng = "a photo of person dog riding feeding the horse".split(), random.Random(0)
+    texts = [" ".join(rng.choices(words, k=rng.randint(1, 6))) for _ in range(60)]
+    together = perceiver.clip.embed_texts(texts)
+    for index in range(0, len(texts), 12):
+        assert np.abs(perceiver.clip.embed_texts([texts[index]]) - together[index]).max() < 2e-6
+    assert len(perceiver.clip._texts) == 1

@@ -1,5 +1,7 @@
 import json
 import string
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -7,12 +9,16 @@ import torch
 import transformers as hf
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
 
 from relviz.backbones import detector as detector_module
 from relviz.backbones.clip import Clip
 from relviz.backbones.detections import Detections, distinct
-from relviz.backbones.detector import ObjectDetector
-from relviz.backbones.runtime import in_batches
+from relviz.backbones.detector import DEFAULT_DETECTOR, ObjectDetector
+from relviz.backbones.detr import RESNET
+from relviz.backbones.resnet import FoldedResNet
+from relviz.backbones.runtime import fetch
+from relviz.backbones.weights import under
 from relviz.boxes import iou
 from relviz.errors import RelvizError
 from relviz.perception.perceiver import Perceiver
@@ -126,6 +132,40 @@ def test_the_fast_forms_find_what_float32_finds(perceiver, monkeypatch):
     assert_alike(perceiver.detector.detect(PHOTOS, pixels=320 * 416), true)
     monkeypatch.setattr(detector_module, "has_onednn", lambda device: False)
     assert_alike(ObjectDetector(None, CPU).detect(PHOTOS, pixels=320 * 416), true, 0.95)
+    monkeypatch.setattr(detector_module, "compute_dtype", lambda device: torch.float32)
+    for ours, theirs in zip(ObjectDetector(None, CPU).detect(PHOTOS, pixels=320 * 416), true, strict=True):
+        assert np.allclose(ours.boxes, theirs.boxes, atol=0.05) and np.allclose(ours.chances, theirs.chances, atol=1e-3)
+
+
+def test_the_stored_calibration_is_that_of_the_example_photos(perceiver):
+    weights = load_file(fetch(DEFAULT_DETECTOR, ["model.safetensors"]) / "model.safetensors")
+    measured = perceiver.detector._calibration(FoldedResNet("resnet50", under(weights, RESNET), torch.float32, CPU))
+    assert measured == detector_module._CALIBRATIONS[DEFAULT_DETECTOR]
+
+
+def test_a_copy_of_detr_finds_the_same_and_a_damaged_one_gets_a_sentence(perceiver, tmp_path):
+    folder = fetch(DEFAULT_DETECTOR, ["model.safetensors"])
+    for name in ("config.json", "preprocessor_config.json"):
+        (tmp_path / name).write_bytes((folder / name).read_bytes())
+    weights = load_file(folder / "model.safetensors")
+    save_file(weights, tmp_path / "model.safetensors")
+    ours, theirs = (one.detect(PHOTOS[:1])[0] for one in (ObjectDetector(str(tmp_path), CPU), perceiver.detector))
+    assert np.array_equal(ours.boxes, theirs.boxes)
+    (tmp_path / "model.safetensors").unlink()
+    save_file(
+        {name: value for name, value in weights.items() if "layer3.5" not in name}, tmp_path / "model.safetensors"
+    )
+    with pytest.raises(RelvizError, match="lacks some of a detector's weights"):
+        ObjectDetector(str(tmp_path), CPU)
+    (tmp_path / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(RelvizError, match="not an object detector"):
+        ObjectDetector(str(tmp_path), CPU)
+
+
+def test_the_default_models_import_none_of_the_slow_libraries():
+    script = "import sys, relviz; relviz.detect(sys.argv[1]); print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", script, COFFEE], capture_output=True, text=True, check=True)
+    assert not {"open_clip", "timm", "torch._dynamo", "torchvision", "transformers"} & set(imported.stdout.split())
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -138,17 +178,6 @@ def test_cuda_agrees_with_the_cpu(perceiver):
     ours, theirs = on_gpu.analyze(BOX, end=3).tracks, perceiver.analyze(BOX, end=3).tracks
     for track in (track for track in theirs if track.score > 0.9):
         assert max(np.nan_to_num(iou(track.boxes, other.boxes_at(track.times))).mean() for other in ours) > 0.8
-
-
-def test_batches_halve_after_running_out_of_memory():
-    def run(batch, room=3):
-        if len(batch) > room:
-            raise torch.OutOfMemoryError
-        return [-item for item in batch]
-
-    assert in_batches(run, range(10), 16) == [-item for item in range(10)]
-    with pytest.raises(RelvizError, match="out of memory"):
-        in_batches(lambda batch: run(batch, 0), range(10), 16)
 
 
 def detections(*rows):

@@ -13,6 +13,8 @@ from pathlib import Path
 import httpx
 import psutil
 import yaml
+from huggingface_hub import HfApi, RepoUrl
+from huggingface_hub.cli.hf import app as hf
 from huggingface_hub.utils import filter_repo_objects
 from packaging.requirements import Requirement
 
@@ -35,7 +37,17 @@ def test_the_readme_describes_a_space():
     [gradio] = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if re.match(r"gradio\b", line)]
     assert (space["sdk"], space["python_version"]) == ("gradio", "3.12")
     assert space["sdk_version"] in Requirement(gradio).specifier
+    [torch] = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if re.match(r"torch\b", line)]
+    assert "2.13.0" in Requirement(torch).specifier  # ZeroGPU takes only some versions, and seldom the newest.
     assert {space["app_file"], "README.md", "requirements.txt"} <= set(published())
+
+
+def test_the_documented_steps_create_the_space_on_zero_gpu_which_is_free(monkeypatch):
+    command = re.search(r"^hf repos create .*", (ROOT / "docs" / "hosting.md").read_text("utf-8"), re.M)[0]
+    asked = {}
+    monkeypatch.setattr(HfApi, "create_repo", lambda api, repo_id, **options: asked.update(options) or RepoUrl(repo_id))
+    hf(shlex.split(command)[1:], standalone_mode=False)
+    assert (asked["repo_type"], asked["space_sdk"], asked["space_hardware"]) == ("space", "gradio", "zero-a10g")
 
 
 def test_the_page_is_up_on_loopback_without_the_models_and_stopping_deletes_uploads(tmp_path):

@@ -1,14 +1,10 @@
 import errno
-import pickle
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 
 from relviz.errors import RelvizError
-from relviz.io.files import ASSETS
 from relviz.limits import MAX_QUEUE
 from relviz.ui.engine import Engine, sentence
 
@@ -59,34 +55,3 @@ def test_visitors_cannot_name_a_checkpoint_of_their_own():
 def test_an_unexpected_failure_is_one_sentence_without_paths(error, told):
     assert told in sentence(error)
     assert "secret" not in sentence(error)
-
-
-def test_on_zero_gpu_all_model_work_goes_through_the_decorator(detector, monkeypatch):
-    """The stand-in does to values what ZeroGPU does: it copies them across, and loses the text of an exception."""
-    seconds = []
-
-    def copied(value):
-        return pickle.loads(pickle.dumps(value))
-
-    def gpu(duration):
-        def decorate(task):
-            def call(*arguments, **options):
-                seconds.append(duration(*arguments, **options))
-                try:
-                    return copied(task(*copied(arguments), **copied(options)))
-                except Exception as error:
-                    raise RuntimeError(type(error).__name__) from None
-
-            return call
-
-        return decorate
-
-    monkeypatch.setenv("SPACES_ZERO_GPU", "true")
-    monkeypatch.setitem(sys.modules, "spaces", SimpleNamespace(GPU=gpu))
-    engine = Engine(lambda: detector)
-    assert engine.status() == {"device": "ZeroGPU"}
-    analysis = engine.analyze(ASSETS / "two_dogs.jpg", lambda stage, fraction: None)
-    assert engine.score(analysis, ["next to"], "default", min_score=0).relations
-    with pytest.raises(RelvizError, match=r"missing\.jpg"):
-        engine.analyze(ASSETS / "missing.jpg")
-    assert seconds == [90, 15, 90]

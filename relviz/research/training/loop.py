@@ -51,7 +51,7 @@ def fit(
                 optimiser.zero_grad()
                 value = loss(batch)
                 value.backward()
-                torch.nn.utils.clip_grad_norm_(weights, 5.0, foreach=True)
+                torch.nn.utils.clip_grad_norm_(weights, 5.0)
                 optimiser.step()
                 with torch.no_grad():
                     torch._foreach_lerp_(means, weights, 1 / min(step + 1, max(1.0, schedule.average * steps)))

@@ -1,0 +1,78 @@
+"""Analysis on ZeroGPU, which lends a Space a GPU for one call at a time, out of the visitor's daily quota."""
+
+from __future__ import annotations
+
+import html
+import math
+import os
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from relviz.analysis import Analysis
+from relviz.errors import RelvizError
+from relviz.io.media import Video, open_media
+from relviz.limits import MAX_ZERO_GPU_SECONDS
+
+if TYPE_CHECKING:
+    from relviz.pipeline import Detector
+
+# Allowances, since nothing was timed on ZeroGPU. The first is for starting CUDA, moving the weights and one picture.
+_START_SECONDS = 10
+_MODEL_SECONDS_PER_SECOND = 0.25
+# Decoding and optical flow run on the CPU, and grow with the frames and their size.
+_SECONDS_PER_FRAME, _SECONDS_PER_MEGAPIXEL = 0.005, 0.005
+_NAMING_FACTOR = 1.5
+
+
+class ZeroGpu:
+    """Loads the models at once, as ZeroGPU wants them before the app starts. Scoring them needs no GPU."""
+
+    def __init__(self, load: Callable[[], Detector]) -> None:
+        import spaces  # ZeroGPU installs it. It must come before any use of CUDA, which it emulates while models load.
+
+        self.detector = load()
+        self._on_gpu = spaces.GPU(self._analyze, duration=lambda seconds, *_: seconds)
+
+    def analyze(self, source: os.PathLike[str], **options: Any) -> Analysis:
+        """`Detector.analyze`. Call it within a Gradio event, whose request tells ZeroGPU whose quota to spend."""
+        import gradio as gr
+
+        seconds = gpu_seconds(source, options.get("start"), options.get("end"), bool(options.get("objects")))
+        try:
+            result = self._on_gpu(seconds, source, options)
+        except gr.Error as error:
+            raise RelvizError(f"{error.title}: {_as_text(error.message)}") from error
+        if isinstance(result, RelvizError):
+            raise result
+        return result
+
+    def _analyze(self, seconds: int, source: os.PathLike[str], options: dict[str, Any]) -> Analysis | RelvizError:
+        """A `RelvizError` is returned, since ZeroGPU passes on only the class of one that is raised."""
+        try:
+            return self.detector.analyze(source, **options)
+        except RelvizError as error:
+            return error
+
+
+def gpu_seconds(source: os.PathLike[str], start: float | None, end: float | None, naming: bool) -> int:
+    """The time to ask for. A video that needs more than a visitor with no account has in a day is refused."""
+    factor, opened = _NAMING_FACTOR if naming else 1, open_media(source)
+    if not isinstance(opened, Video):
+        return math.ceil(_START_SECONDS * factor)
+    media, times = opened.media, opened.times_between(start, end)
+    length = float(times[-1] - times[0])
+    per_frame = _SECONDS_PER_FRAME + _SECONDS_PER_MEGAPIXEL * media.width * media.height / 1e6
+    work = len(times) * per_frame + length * _MODEL_SECONDS_PER_SECOND * factor
+    if work > (most := MAX_ZERO_GPU_SECONDS - _START_SECONDS):
+        raise RelvizError(
+            f"This Space can analyse about {math.floor(length * most / work)} s of {media.name} at a time: "
+            "set a start and an end, or run relviz on your own machine."
+        )
+    return math.ceil(_START_SECONDS + work)
+
+
+def _as_text(message: str) -> str:
+    """One of ZeroGPU's messages without its HTML, and with each link's address in brackets."""
+    linked = re.sub(r'<a\b[^>]*\bhref="([^"]*)"[^>]*>(.*?)</a>', r"\2 (\1)", message)
+    return html.unescape(re.sub(r"<[^>]*>", "", linked)).strip()
