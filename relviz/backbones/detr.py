@@ -35,7 +35,8 @@ class Detr:
         self, config: Mapping[str, Any], weights: Weights, backbone: Layer, dtype: torch.dtype, device: torch.device
     ) -> None:
         self._backbone = backbone
-        self._projection = [weights[f"model.input_projection.{name}"].to(device, dtype) for name in ("weight", "bias")]
+        weight, bias = (weights[f"model.input_projection.{name}"].to(device, dtype) for name in ("weight", "bias"))
+        self._project: Layer = lambda x: functional.conv2d(x, weight, bias)
         self._encoder, self._decoder = (
             [
                 _Layer(under(weights, f"model.{half}.layers.{index}"), config[f"{half}_attention_heads"], dtype, device)
@@ -50,7 +51,7 @@ class Detr:
         self._box_head = [_linear(weights, f"bbox_predictor.layers.{n}", torch.float32, device) for n in range(3)]
 
     def __call__(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        features = functional.conv2d(self._backbone(pictures), *self._projection)
+        features = self._project(self._backbone(pictures))
         memory, positions = features.flatten(2).mT, _sine_positions(features)
         for layer in self._encoder:
             memory = layer(memory, positions)

@@ -17,6 +17,8 @@ from relviz.backbones.weights import Weights, layer_norm
 from relviz.errors import RelvizError
 from relviz.scene import Array
 
+_START_TOKEN, _END_TOKEN = 49406, 49407
+
 
 class ImageEncoder:
     """The vision transformer in `weights`. `config` is open_clip's."""
@@ -56,12 +58,11 @@ class Tokenizer:
     def __init__(self, path: Path) -> None:
         self._encoding = tokenizers.Tokenizer.from_file(str(path))
         self._encoding.encode_special_tokens = True  # A typed "<|endoftext|>" is text like any other.
-        self._start, self._end = (self._encoding.token_to_id(f"<|{end}oftext|>") for end in ("start", "end"))
         self.pieces = lru_cache(maxsize=8192)(self._pieces)
 
     def __call__(self, text: str) -> tuple[int, ...]:
         """A sentence's tokens between its start and end marks. Its words are remembered, since cleaning is slow."""
-        return self._start, *(piece for word in text.split() for piece in self.pieces(word)), self._end
+        return _START_TOKEN, *(piece for word in text.split() for piece in self.pieces(word)), _END_TOKEN
 
     def _pieces(self, word: str) -> list[int]:
         cleaned = html.unescape(html.unescape(fix_text(word))).lower()

@@ -61,7 +61,7 @@ def _best_device() -> torch.device:
 def _unused_card(failure: str) -> str | None:
     """A sentence on why CUDA ended in `failure`, or None on a machine with no NVIDIA card."""
     card = find_card()
-    return card and f"The {card.name} cannot be used, as {why_unusable(card, torch.version.cuda, failure)}."
+    return f"The {card.name} cannot be used, as {why_unusable(card, torch.version.cuda, failure)}." if card else None
 
 
 def _failure(name: str | torch.device) -> str | None:
