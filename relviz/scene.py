@@ -44,13 +44,17 @@ class Media:
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """One object: rising `times` of shape (T,) and its `boxes` of shape (T, 4) at those times."""
+    """One object: rising `times` of shape (T,) and its `boxes` of shape (T, 4) at those times.
+
+    `number` fixes the number in its name: 2 for "person 2", and 0 for none.
+    """
 
     id: int
     label: str
     score: float
     times: Array
     boxes: Array
+    number: int | None = None
 
     @cached_property
     def spans(self) -> Array:
@@ -129,7 +133,7 @@ class SceneGraph:
     """Objects and their relations, best first. `notes` are sentences that the user should see with the result.
 
     `predicates` are those that were scored, and the columns of `traces`; `typed` is false where they are the default
-    vocabulary. Traces are not saved.
+    vocabulary. Traces are not saved. `start` and `end` record the trim of a video, in seconds.
     """
 
     media: Media
@@ -139,6 +143,8 @@ class SceneGraph:
     notes: tuple[str, ...] = ()
     typed: bool = True
     traces: tuple[PairTrace, ...] = field(default=(), repr=False)
+    start: float | None = None
+    end: float | None = None
 
     @cached_property
     def tracks(self) -> dict[int, Track]:
@@ -146,15 +152,23 @@ class SceneGraph:
         return {track.id: track for track in self.objects}
 
     @cached_property
+    def numbers(self) -> dict[int, int]:
+        """The number in each object's name, by id: its own, or else the next of its label, or 0 if that is unique."""
+        totals = Counter(track.label for track in self.objects)
+        fixed = {(track.label, track.number): track.id for track in self.objects[::-1] if track.number is not None}
+        numbers = {track_id: number for (_, number), track_id in fixed.items()}
+        last = dict(sorted(fixed.keys()))
+        for track in self.objects:
+            if track.id not in numbers:
+                last[track.label] = last.get(track.label, 0) + 1
+                numbers[track.id] = last[track.label] if totals[track.label] > 1 else 0
+        return numbers
+
+    @cached_property
     def names(self) -> dict[int, str]:
         """What to call each object, by id: "dog", or "person 2" where a label repeats."""
-        totals = Counter(track.label for track in self.objects)
-        seen: Counter[str] = Counter()
-        names = {}
-        for track in self.objects:
-            seen[track.label] += 1
-            names[track.id] = f"{track.label} {seen[track.label]}" if totals[track.label] > 1 else track.label
-        return names
+        numbers = self.numbers
+        return {one.id: f"{one.label} {numbers[one.id]}" if numbers[one.id] else one.label for one in self.objects}
 
     def filtered(
         self, min_score: float = 0.0, top: int | None = None, objects: Collection[int] | None = None
@@ -198,6 +212,7 @@ class SceneGraph:
             "predicates": list(self.predicates),
             "typed": self.typed,
             "notes": list(self.notes),
+            **{name: time for name, time in (("start", self.start), ("end", self.end)) if time is not None},
         }
 
     def to_json(self) -> str:
@@ -219,7 +234,7 @@ class SceneGraph:
         return cls(
             media=Media(**vars(record.media)),
             objects=tuple(
-                Track(item.id, item.label, item.score, np.array(item.times), np.array(item.boxes))
+                Track(item.id, item.label, item.score, np.array(item.times), np.array(item.boxes), item.number)
                 for item in record.objects
             ),
             relations=tuple(
@@ -229,6 +244,8 @@ class SceneGraph:
             predicates=record.predicates,
             notes=record.notes,
             typed=record.typed,
+            start=record.start,
+            end=record.end,
         )
 
     @classmethod
@@ -247,6 +264,7 @@ def _track_record(track: Track) -> dict[str, Any]:
         "score": round(float(track.score), 4),
         "times": track.times.astype(float).round(3).tolist(),
         "boxes": track.boxes.astype(float).round(1).tolist(),
+        **({} if track.number is None else {"number": track.number}),
     }
 
 

@@ -37,6 +37,7 @@ class TrackRecord(_Record):
     score: Probability = 1.0
     times: Annotated[list[Seconds], Field(min_length=1)]
     boxes: list[tuple[Pixels, Pixels, Pixels, Pixels]]
+    number: Id | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -79,6 +80,8 @@ class SceneRecord(_Record):
     predicates: tuple[str, ...] = ()
     typed: bool = True
     notes: tuple[str, ...] = ()
+    start: Seconds | None = None
+    end: Seconds | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,37 +1,38 @@
-"""The page's own addresses: its scripts, the examples, and each visit's files. A visit's token is the key to it."""
+"""The page's own addresses: its scripts, the examples, and each visit's files and jobs. Its token is a visit's key."""
 
-import io
 import json
+import time
 from collections.abc import Callable, Coroutine, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import quote
 
 import anyio
 from fastapi import APIRouter, Body, Depends, HTTPException, Request, Response
+from fastapi import Path as InPath
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.routing import APIRoute
-from PIL import Image, ImageOps
 from starlette.requests import ClientDisconnect
 
 from relviz import DEFAULT_MIN_SCORE
 from relviz.errors import RelvizError
-from relviz.io.files import replacing
-from relviz.io.media import SUFFIXES, Photo, open_media
-from relviz.language.lists import read_list
-from relviz.limits import MAX_FILE_BYTES, MAX_TEXT_BYTES
-from relviz.ui import jobs
+from relviz.io.files import replacing, shipped_checkpoints
+from relviz.io.media import SUFFIXES
+from relviz.limits import MAX_PHRASE_CHARACTERS
+from relviz.ui import downloads, examples, jobs, uploads
 from relviz.ui.engine import Engine, sentence
 from relviz.ui.visits import Expired, Visit, Visits
 from relviz.views import explorer, heatmap
 
 STATIC = Path(__file__).parent / "static"
 LOGO = STATIC / "logo.svg"
+_SCRIPTS = ("server", "status", "picker", "form", "page")
 _LIBRARIES = {"vis.js": explorer.VIS, "plotly.js": explorer.PLOTLY}
-_LARGEST = {"source": MAX_FILE_BYTES, "attachment": MAX_TEXT_BYTES}
 _PRIVATE = {"Cache-Control": "private, no-store", "X-Content-Type-Options": "nosniff"}
+_MOST_FILES = 8  # A page needs those in use, one that waits, and those that are to replace them.
+
+FileId = Annotated[str, InPath(pattern="^[a-z0-9]{1,20}$")]
+OptionalId = Annotated[str | None, Body()]
 
 
 class _Route(APIRoute):
@@ -54,24 +55,35 @@ class _Route(APIRoute):
         return guarded
 
 
-def routes(engine: Engine, visits: Visits, examples: Sequence[Path]) -> APIRouter:
+def routes(engine: Engine, visits: Visits, offered: Sequence[Path]) -> APIRouter:
+    """`offered` are the examples."""
     router = APIRouter(prefix="/relviz", route_class=_Route, include_in_schema=False)
     own = Depends(visits.get)
+    settings = {
+        "examples": [examples.describe(path) for path in offered],
+        "checkpoints": _checkpoints(engine.checkpoints),
+        "minScore": DEFAULT_MIN_SCORE,
+        "largest": uploads.LARGEST,
+        "longestName": MAX_PHRASE_CHARACTERS,
+        "suffixes": sorted(SUFFIXES),
+        "attachments": uploads.ATTACHMENT_SUFFIXES,
+    }
 
     def example(number: int) -> Path:
-        if not 0 <= number < len(examples):
+        if not 0 <= number < len(offered):
             raise HTTPException(404)
-        return examples[number]
+        return offered[number]
+
+    def with_room(file_id: FileId, visit: Visit = own) -> Visit:
+        if len(visit.files.keys() - {file_id}) >= _MOST_FILES:
+            raise Expired  # The page then opens a new visit, with just the files that it needs.
+        return visit
+
+    roomy = Depends(with_room)
 
     @router.get("/page.js")
     def script() -> Response:
-        settings = {
-            "examples": [path.name for path in examples],
-            "minScore": DEFAULT_MIN_SCORE,
-            "largest": _LARGEST,
-            "suffixes": sorted(SUFFIXES),
-        }
-        parts = "\n".join(_read(STATIC / name) for name in ("server.js", "picker.js", "page.js"))
+        parts = "\n".join(_read(STATIC / f"{name}.js") for name in _SCRIPTS)
         page = f'((settings) => {{\n"use strict";\n{parts}\n}})({json.dumps(settings)});'
         return Response(explorer.script() + page, media_type="text/javascript")
 
@@ -93,26 +105,28 @@ def routes(engine: Engine, visits: Visits, examples: Sequence[Path]) -> APIRoute
 
     @router.get("/examples/{number}")
     def example_picture(number: int) -> Response:
-        return Response(_poster(example(number)), media_type="image/jpeg")
+        return Response(examples.poster(example(number)), media_type="image/jpeg")
 
     @router.post("/visits")
-    def open_visit(number: Annotated[int | None, Body(embed=True, alias="example")] = None) -> dict[str, str]:
-        source = None if number is None else example(number)
-        visit = visits.open()
-        visit.source = source
-        if source and (names := source.with_suffix(".objects.txt")).is_file():
-            visit.example_names = read_list(names)
-        return {"token": visit.token}
+    def open_visit() -> dict[str, str]:
+        return {"token": visits.open().token}
 
-    @router.put("/visits/{token}/files/{role}")
-    async def upload(role: Literal["source", "attachment"], name: str, request: Request, visit: Visit = own) -> None:
-        if getattr(visit, role) or visit.scene:
-            raise RelvizError("This visit has its files already.")
-        largest = _LARGEST[role]
+    @router.post("/visits/{token}/leave")
+    def leave(visit: Visit = own) -> None:
+        visit.left = time.monotonic()
+
+    @router.delete("/visits/{token}")
+    def close(token: str) -> None:
+        visits.close(token)
+
+    @router.put("/visits/{token}/files/{file_id}")
+    async def upload(file_id: FileId, name: str, request: Request, visit: Visit = roomy) -> None:
+        largest = uploads.LARGEST["attachment" if name.lower().endswith(uploads.ATTACHMENT_SUFFIXES) else "source"]
         too_large = RelvizError(f"{name} is over the limit of {largest / 1e9:.2g} GB.")
         if int(request.headers.get("content-length", 0)) > largest:
             raise too_large
-        path, size = visit.folder / role / jobs.safe_name(name), 0
+        visit.remove(file_id)  # A page sends a file again if it missed the reply.
+        path, size = visit.folder / file_id / uploads.safe_name(name), 0
         with replacing(path) as scratch:
             async with await anyio.open_file(scratch, "wb") as file:
                 async for chunk in request.stream():
@@ -120,44 +134,52 @@ def routes(engine: Engine, visits: Visits, examples: Sequence[Path]) -> APIRoute
                     if (size := size + len(chunk)) > largest:
                         raise too_large
                     await file.write(chunk)
-        setattr(visit, role, path)
+        visit.files[file_id] = path
 
-    @router.get("/visits/{token}/progress")
-    def progress(visit: Visit = own) -> tuple[str, float]:
-        return visit.stage
+    @router.post("/visits/{token}/files/{file_id}")
+    def take_example(file_id: FileId, number: Annotated[int, Body(embed=True)], visit: Visit = roomy) -> None:
+        visit.files[file_id] = example(number)
 
-    @router.post("/visits/{token}/cancel")
-    def cancel(job: Annotated[int, Body(embed=True)], visit: Visit = own) -> None:
-        visit.cancelled = max(visit.cancelled, job)
+    @router.delete("/visits/{token}/files/{file_id}")
+    def remove(file_id: FileId, visit: Visit = own) -> None:
+        visit.remove(file_id)
 
-    @router.post("/visits/{token}/close")
-    def close(token: str) -> None:
-        visits.close(token)
+    @router.post("/visits/{token}/describe")
+    def describe(source: OptionalId = None, attachment: OptionalId = None, visit: Visit = own) -> dict[str, Any]:
+        return uploads.describe(visit.file(source), visit.file(attachment))
 
-    @router.get("/visits/{token}/clip")
-    def clip(visit: Visit = own) -> Response:
-        if visit.clip is None:
-            raise HTTPException(404)
-        return FileResponse(visit.clip.path, media_type=visit.clip.media_type, headers=_PRIVATE)
+    @router.get("/visits/{token}/jobs/{number}")
+    def job(number: int, visit: Visit = own) -> Response:
+        return JSONResponse(jobs.state(visit, number), headers=_PRIVATE)
 
-    @router.get("/visits/{token}/figures")
-    def figures(subject: int | None = None, target: int | None = None, visit: Visit = own) -> Response:
-        if visit.scene is None:
-            raise HTTPException(404)
+    @router.post("/visits/{token}/jobs/{number}/cancel")
+    def cancel(number: int, visit: Visit = own) -> None:
+        jobs.cancel(visit, number)
+
+    @router.get("/visits/{token}/jobs/{number}/figures")
+    def figures(number: int, subject: int | None = None, target: int | None = None, visit: Visit = own) -> Response:
+        scene = visit.result(number)[1].scene
         if subject is None or target is None:
-            return JSONResponse(explorer.plain(heatmap.overview(visit.scene)), headers=_PRIVATE)
-        return JSONResponse(explorer.plain(heatmap.pair_figures(visit.scene, subject, target)), headers=_PRIVATE)
+            return JSONResponse(explorer.plain(heatmap.overview(scene)), headers=_PRIVATE)
+        return JSONResponse(explorer.plain(heatmap.pair_figures(scene, subject, target)), headers=_PRIVATE)
 
-    @router.post("/visits/{token}/downloads")
-    def prepare(download: jobs.Download, visit: Visit = own) -> dict[str, str]:
-        return {"url": f"relviz/visits/{visit.token}/downloads/{quote(jobs.prepare(engine, visit, download).name)}"}
+    @router.get("/visits/{token}/clips/{name}")
+    def clip(name: str, visit: Visit = own) -> Response:
+        for preview in list(visit.clips.values()):
+            if preview.path.name == name:
+                return FileResponse(preview.path, media_type=preview.media_type, headers=_PRIVATE)
+        raise HTTPException(404)
 
-    @router.get("/visits/{token}/downloads/{name}")
-    def fetch(name: str, visit: Visit = own) -> Response:
-        ready = {path.name: path for path in visit.folder.glob("downloads/*")}
-        if name not in ready:
+    @router.post("/visits/{token}/downloads/{number}")
+    def prepare(number: int, download: downloads.Download, visit: Visit = own) -> None:
+        downloads.prepare(engine, visit, number, download)
+
+    @router.get("/visits/{token}/downloads/{number}")
+    def fetch(number: int, visit: Visit = own) -> Response:
+        path = getattr(visit.jobs.get(number), "outcome", None)
+        if not isinstance(path, Path):
             raise HTTPException(404)
-        return FileResponse(ready[name], filename=name, headers=_PRIVATE)
+        return FileResponse(path, filename=path.name, headers=_PRIVATE)
 
     return router
 
@@ -166,10 +188,14 @@ def _read(path: Path) -> str:
     return path.read_text(encoding="utf-8")
 
 
-@lru_cache(maxsize=512)
-def _poster(path: Path) -> bytes:
-    media = open_media(path)
-    pixels = media.pixels if isinstance(media, Photo) else next(media.frames(media.times[len(media.times) // 2])).rgb()
-    file = io.BytesIO()
-    ImageOps.fit(Image.fromarray(pixels), (400, 280)).save(file, "JPEG", quality=85)
-    return file.getvalue()
+def _checkpoints(names: Sequence[str]) -> dict[str, list[str]]:
+    """For each kind of media, the checkpoints that can change its result.
+
+    A shipped one is named after its kind, and those called just "video" and "photo" are the default.
+    """
+    shipped = shipped_checkpoints()
+    prefixes = {"video": "video-", "image": "photo-"}
+    return {
+        kind: [name for name in names if name not in shipped or name.startswith(prefix)]
+        for kind, prefix in prefixes.items()
+    }

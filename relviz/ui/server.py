@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from pathlib import Path
 from starlette.middleware import Middleware
 
 from relviz.errors import RelvizError
+from relviz.io.scratch import scratch_folder
 from relviz.limits import MAX_FILE_BYTES
 from relviz.study import web as study
 from relviz.ui import fence, page, routes
@@ -26,13 +26,15 @@ def serving(
 ) -> Iterator[str]:
     """Yield the address of a running app. Leaving stops it, and deletes every upload.
 
+    Starting deletes those that a killed app left.
+
     Gradio takes `host` from GRADIO_SERVER_NAME or else listens on loopback, and `port` from GRADIO_SERVER_PORT.
     """
-    with tempfile.TemporaryDirectory(prefix="relviz-", ignore_cleanup_errors=True) as scratch:
-        os.environ["GRADIO_TEMP_DIR"] = str(Path(scratch) / "api")
+    with scratch_folder() as scratch:
+        os.environ["GRADIO_TEMP_DIR"] = str(scratch / "api")
         # Gradio would keep timings of 10,000 requests, and tabulate them all after each, for a page that is off.
         os.environ.update(GRADIO_ANALYTICS_MAX_EVENTS="1", GRADIO_ANALYTICS_CACHE_FREQUENCY=str(sys.maxsize))
-        visits = Visits(Path(scratch) / "visits")
+        visits = Visits(scratch / "visits")
         routers = (routes.routes(engine, visits, examples), study.routes(engine.detector))
         blocks = page.build(engine, visits)
         try:

@@ -1,4 +1,8 @@
-"""What the server holds for each open page: one piece of media and its results, under that page's secret token."""
+"""What the server holds for each browser tab, under that tab's secret token.
+
+The page owns the user's work. A visit only spares it from sending files and from having them analysed again, so any
+of it may be deleted.
+"""
 
 import secrets
 import shutil
@@ -7,12 +11,16 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from relviz.analysis import Analysis, Progress
+from relviz.analysis import Analysis
 from relviz.errors import RelvizError
 from relviz.io.media import Preview
-from relviz.limits import MAX_IDLE_SECONDS, MAX_VISITS
+from relviz.limits import MAX_HELD_BYTES, MAX_IDLE_SECONDS, MAX_VISITS
 from relviz.scene import SceneGraph
+from relviz.ui.memory import footprint
+
+Trim = tuple[float | None, float | None]
 
 
 class Expired(RelvizError):
@@ -20,42 +28,132 @@ class Expired(RelvizError):
         super().__init__("This file is no longer on the server: drop it in again.")
 
 
+class Inputs(NamedTuple):
+    """All that an analysis depends on."""
+
+    source: Path | None
+    attachment: Path | None
+    objects: tuple[str, ...]
+    trim: Trim
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The answer to a question.
+
+    `followed` has the new id, or None, of each object that the page asked after. `notes` are for the page alone.
+    """
+
+    scene: SceneGraph
+    thumbnails: dict[int, bytes]
+    followed: list[int | None]
+    notes: tuple[str, ...] = ()
+
+
+class Failure(NamedTuple):
+    """A sentence for the user, and the field of the form that it is about, if any."""
+
+    error: str
+    field: str | None = None
+    expired: bool = False
+
+
+@dataclass(eq=False)
+class Job:
+    """A question or a download. The page gives it a rising `number`, and polls it until it has an `outcome`."""
+
+    number: int
+    is_question: bool = False
+    inputs: Inputs | None = None
+    stage: tuple[str, float] = ("Starting", 0.0)
+    cancelled: bool = False
+    outcome: Result | Path | Failure | None = None
+    thread: threading.Thread | None = None
+
+
 @dataclass(eq=False)
 class Visit:
-    """`source` is the photo or video, and `attachment` a saved scene graph or a file of boxes that came with it.
+    """`files` are by the page's ids, and `clips`, which the player shows, by source and trim.
 
-    The page numbers its jobs. Those up to `cancelled` stop at their next report of progress.
+    `left` is when the page was closed or left, unless it has been back since. One question at a time holds `lock`.
     """
 
     token: str
     folder: Path
-    source: Path | None = None
-    attachment: Path | None = None
-    example_names: list[str] = field(default_factory=list)
-    clip: Preview | None = None
-    trim: tuple[float | None, float | None] = (None, None)
-    analysis: Analysis | None = None
-    analysed_with: object = None
-    scene: SceneGraph | None = None
-    stage: tuple[str, float] = ("", 0.0)
-    cancelled: float = -1
+    files: dict[str, Path] = field(default_factory=dict)
+    jobs: dict[int, Job] = field(default_factory=dict)
+    analysed: tuple[Inputs, Analysis] | None = None
+    clips: dict[tuple[Path | None, Trim], Preview] = field(default_factory=dict)
+    held_bytes: int = 0
     used: float = field(default_factory=time.monotonic)
+    left: float | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def progress(self, job: int) -> Progress:
-        def report(stage: str, fraction: float) -> None:
-            if job <= self.cancelled:
-                raise RelvizError("Cancelled.")
-            self.stage, self.used = (stage, fraction), time.monotonic()
+    @property
+    def running(self) -> list[Job]:
+        return [job for job in list(self.jobs.values()) if job.outcome is None]
 
-        return report
+    def file(self, file_id: str | None) -> Path | None:
+        if file_id is not None and file_id not in self.files:
+            raise Expired
+        return None if file_id is None else self.files[file_id]
+
+    def result(self, number: int) -> tuple[Inputs, Result]:
+        job = self.jobs.get(number)
+        if not (job and job.inputs and isinstance(job.outcome, Result)):
+            raise Expired
+        return job.inputs, job.outcome
+
+    def download_folder(self, job: Job) -> Path:
+        return self.folder / f"download-{job.number}"
+
+    def forget(self, job: Job) -> None:
+        job.cancelled = True
+        self.jobs.pop(job.number, None)
+        shutil.rmtree(self.download_folder(job), ignore_errors=True)
+
+    def remove(self, file_id: str) -> None:
+        """Delete a file, and all that was made from it."""
+        if (path := self.files.pop(file_id, None)) is None:
+            return
+        jobs = [job for job in list(self.jobs.values()) if job.inputs and path in job.inputs]
+        for job in jobs:
+            self.forget(job)
+        shutil.rmtree(self.folder / file_id, ignore_errors=True)
+        if self.lock.acquire(blocking=False):  # If not, the question that holds it tidies when it ends.
+            try:
+                self.tidy()
+            finally:
+                self.lock.release()
+
+    def tidy(self) -> None:
+        """Delete the analysis and the clips that are of no more use, and measure the rest. The caller holds `lock`."""
+        if self.analysed and not {*self.analysed[0][:2]} <= {None, *self.files.values()}:
+            self.analysed = None
+        jobs = list(self.jobs.values())
+        needed = [*(job.inputs for job in jobs if job.is_question), self.analysed and self.analysed[0]]
+        for key in self.clips.keys() - {(inputs.source, inputs.trim) for inputs in needed if inputs}:
+            self.clips.pop(key).path.unlink(missing_ok=True)
+        self.held_bytes = footprint([self.analysed, *(job.outcome for job in jobs)])
+
+    def release(self) -> None:
+        """Free the memory, unless a question is at work. The files stay, so the page can have its result made again."""
+        if self.lock.acquire(blocking=False):
+            try:
+                self.analysed = None
+                for job in list(self.jobs.values()):
+                    if isinstance(job.outcome, Result):
+                        self.forget(job)
+                self.tidy()
+            finally:
+                self.lock.release()
 
 
 class Visits:
-    """The open visits, each with a folder in `root`. One ends with its page, after an idle hour, or to make room."""
+    """The open visits, each with a folder in `root`. One ends after an idle hour, or to make room."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, budget: int = MAX_HELD_BYTES) -> None:
+        self._root, self._budget = root, budget
         self._visits: OrderedDict[str, Visit] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -74,7 +172,7 @@ class Visits:
                 raise Expired
             self._visits.move_to_end(token)
             visit = self._visits[token]
-        visit.used = time.monotonic()
+        visit.used, visit.left = time.monotonic(), None
         return visit
 
     def close(self, token: str) -> None:
@@ -82,7 +180,11 @@ class Visits:
         with self._lock:
             visit = self._visits.pop(token, None)
         if visit:
-            visit.cancelled = float("inf")
+            jobs = list(visit.jobs.values())
+            for job in jobs:
+                job.cancelled = True
+            for thread in (job.thread for job in jobs if job.thread):
+                thread.join()
             with visit.lock:
                 shutil.rmtree(visit.folder, ignore_errors=True)
 
@@ -91,9 +193,14 @@ class Visits:
             self.close(token)
 
     def sweep(self) -> None:
+        """Keep to the limits on visits and memory, at the cost of the least recently used."""
         with self._lock:
-            surplus = len(self._visits) - MAX_VISITS
-            resting = [visit for visit in self._visits.values() if not visit.lock.locked()]
+            visits = list(self._visits.values())
+        resting = [visit for visit in visits if not visit.running]
         for place, visit in enumerate(resting):
-            if place < surplus or time.monotonic() - visit.used > MAX_IDLE_SECONDS:
+            if place < len(visits) - MAX_VISITS or time.monotonic() - visit.used > MAX_IDLE_SECONDS:
                 self.close(visit.token)
+        holding = [visit for visit in visits if visit.held_bytes and visit.token in self._visits]
+        for visit in holding[:-1]:
+            if sum(one.held_bytes for one in holding) > self._budget and not visit.running:
+                visit.release()

@@ -23,7 +23,9 @@ _STATIC = Path(__file__).parent / "static"
 _SCRIPTS = (
     "dom",
     "model",
+    "zoom",
     "player",
+    "placement",
     "overlay",
     "layout",
     "graph",
@@ -43,7 +45,8 @@ PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 def script() -> str:
     """The explorer as one script, which defines the one global name `relviz`."""
     parts = "\n".join((_STATIC / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
-    return f'window.relviz = (() => {{\n"use strict";\n{parts}\nreturn {{ Explorer, h, fill, icon }};\n}})();\n'
+    exported = "{ Explorer, h, fill, icon, iconButton }"
+    return f'window.relviz = (() => {{\n"use strict";\n{parts}\nreturn {exported};\n}})();\n'
 
 
 def view(scene: SceneGraph, thumbnails: Mapping[int, bytes]) -> dict[str, Any]:
@@ -54,11 +57,13 @@ def view(scene: SceneGraph, thumbnails: Mapping[int, bytes]) -> dict[str, Any]:
     return {
         "scene": scene.to_dict(),
         "omitted": total - len(scene.relations),
+        "leads": [style.leads(relation) for relation in scene.relations],
         "spans": [track.spans.astype(float).round(3).tolist() for track in scene.objects],
         "graph": {"nodes": nodes, "edges": edges, "options": json.loads(options)},
         "style": {
             "ink": style.INK,
             "arrows": style.MAX_ARROWS,
+            "arrowsBesideActions": style.MAX_ARROWS_BESIDE_ACTIONS,
             "predicatesPerArrow": style.MAX_PREDICATES_PER_ARROW,
             "crowd": style.CROWD,
             "trail": style.TRAIL_SECONDS,

@@ -11,7 +11,6 @@ from PIL import Image, ImageDraw, ImageFont
 from relviz.scene import Array
 
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
-Place = tuple[float, float]
 
 # Pillow finds these among the system's fonts: the usual faces of Linux, macOS and Windows, then other scripts.
 _FONTS = (
@@ -71,25 +70,3 @@ class Label:
         under = canvas[y : y + self.height, x : x + self.width]
         fits = np.s_[: under.shape[0], : under.shape[1]]
         under[:] = cv2.blendLinear(self._pixels[fits], under, self._opacity[fits], self._transparency[fits])
-
-
-class Board:
-    """Places one frame's labels so that none covers another, and keeps each where it was for as long as it fits."""
-
-    def __init__(self, canvas: Array, choices: dict[object, int]) -> None:
-        self._canvas = canvas
-        self._choices = choices
-        self._taken: list[tuple[int, int, int, int]] = []
-
-    def place(self, key: object, label: Label, corners: Sequence[Place]) -> None:
-        """Paste `label` with its top left at the first free one of `corners`, or leave it out if none is free."""
-        height, width = self._canvas.shape[:2]
-        for choice in (self._choices.get(key, 0), *range(len(corners))):
-            x = max(0, min(round(corners[choice][0]), width - label.width))
-            y = max(0, min(round(corners[choice][1]), height - label.height))
-            right, bottom = x + label.width, y + label.height
-            if not any(x < x2 and x1 < right and y < y2 and y1 < bottom for x1, y1, x2, y2 in self._taken):
-                self._choices[key] = choice
-                self._taken.append((x, y, right, bottom))
-                label.paste(self._canvas, x, y)
-                return

@@ -15,13 +15,16 @@ from relviz.io.media import Photo, open_media, write_video
 from relviz.io.media.pictures import widened
 from relviz.scene import Array, Relation, SceneGraph
 from relviz.views import style
-from relviz.views.labels import Board, Label
+from relviz.views.labels import Label
+from relviz.views.placement import Board, leader
+
+Pair = tuple[int, int]
 
 _TRAIL = np.linspace(0, style.TRAIL_SECONDS, 9)
 _ALONG = np.linspace(0, 1, 13)[:, None]
 _BEZIER = np.hstack([(1 - _ALONG) ** 2, 2 * _ALONG * (1 - _ALONG), _ALONG**2])
 _FRACTION_BITS = 3
-_INK = ImageColor.getrgb(style.INK)
+_INK, _WHITE = ImageColor.getrgb(style.INK), (255, 255, 255)
 
 
 class Painter:
@@ -32,7 +35,8 @@ class Painter:
         self._lives = np.array([track.times[[0, -1]] for track in scene.objects]).reshape(-1, 2)
         self._spans = np.array([(relation.start, relation.end) for relation in scene.relations]).reshape(-1, 2)
         self._label = lru_cache(maxsize=512)(Label)
-        self._choices: dict[object, int] = {}
+        self._leads = [style.leads(relation) for relation in scene.relations]
+        self._places: dict[object, tuple[int, float]] = {}
 
     def draw(self, canvas: Array, time: float = 0.0) -> Array:
         """Paint the moment `time` on `canvas`, an RGB uint8 frame of any size, in place."""
@@ -52,30 +56,56 @@ class Painter:
         for (subject, target), curve in reversed(curves.items()):
             _arrow(canvas, curve, _rgb(subject), _rgb(target), stroke)
 
-        board = Board(canvas, self._choices)
-        for pair, relations in arrows.items():
-            lines = tuple(f"{relation.predicate} {relation.score:.0%}" for relation in relations)
-            label = self._label(lines, size, "#ffffff", style.INK, style.colour(pair[0]))
-            corners = curves[pair][[6, 4, 8]] - (label.width / 2, label.height / 2)
-            shifts = (0, -label.height, label.height, -2 * label.height, 2 * label.height)
-            board.place(pair, label, [(x, y + shift) for shift in shifts for x, y in corners.tolist()])
-        named = related if related and len(trails) > style.CROWD else trails
-        for track_id in sorted(named, key=lambda track_id: (track_id not in related, track_id)):
-            label = self._label((self._scene.names[track_id],), round(size * 0.85), style.INK, style.colour(track_id))
-            x1, y1, x2, y2 = trails[track_id][0].tolist()
-            rows = (y1 - label.height, y1, y2 - label.height)
-            board.place(track_id, label, [(x, y) for y in rows for x in (x1, x2 - label.width)])
+        self._write(canvas, {track_id: trail[0] for track_id, trail in trails.items()}, arrows, curves, size)
         return canvas
 
-    def arrows(self, time: float, in_view: set[int]) -> dict[tuple[int, int], list[Relation]]:
-        """The best relations that hold at `time`, by (subject, object), and no more than can be read at a glance."""
-        arrows: dict[tuple[int, int], list[Relation]] = {}
-        for index in _holding(self._spans, time):
-            relation = self._scene.relations[index]
+    def arrows(self, time: float, in_view: set[int]) -> dict[Pair, list[Relation]]:
+        """The relations that hold at `time`, actions first, and no more than can be read at a glance."""
+        holding = sorted(_holding(self._spans, time), key=lambda index: not self._leads[index])
+        arrows: dict[Pair, list[Relation]] = {}
+        acting: set[Pair] = set()
+        for index in holding:
+            relation, leads = self._scene.relations[index], self._leads[index]
             pair = (relation.subject, relation.object)
-            if in_view.issuperset(pair) and (pair in arrows or len(arrows) < style.MAX_ARROWS):
+            room = style.MAX_ARROWS_BESIDE_ACTIONS if acting and not leads else style.MAX_ARROWS
+            if in_view.issuperset(pair) and (leads or pair not in acting) and (pair in arrows or len(arrows) < room):
                 arrows.setdefault(pair, []).append(relation)
+                if leads:
+                    acting.add(pair)
         return {pair: relations[: style.MAX_PREDICATES_PER_ARROW] for pair, relations in arrows.items()}
+
+    def _write(
+        self,
+        canvas: Array,
+        now: dict[int, Array],
+        arrows: dict[Pair, list[Relation]],
+        curves: dict[Pair, Array],
+        size: int,
+    ) -> None:
+        """Label the objects, whose boxes are `now`, and the arrows. A line joins each label to what it names."""
+        related = dict.fromkeys(track_id for pair in arrows for track_id in pair)
+        others = [] if related and len(now) > style.CROWD else [one for one in now if one not in related]
+
+        def name(track_id: int) -> tuple[object, Label, Array]:
+            label = self._label((self._scene.names[track_id],), round(size * 0.85), style.INK, style.colour(track_id))
+            return track_id, label, now[track_id]
+
+        def predicates(pair: Pair) -> tuple[object, Label, Array]:
+            lines = tuple(f"{relation.predicate} {relation.score:.0%}" for relation in arrows[pair])
+            label = self._label(lines, size, "#ffffff", style.INK, style.colour(pair[0]))
+            return pair, label, np.tile(curves[pair][len(_ALONG) // 2], 2)
+
+        tips = [np.tile(curve[-1], 2) + np.array([-1, -1, 1, 1]) * size / 2 for curve in curves.values()]
+        obstacles = np.array([*now.values(), *tips]).reshape(-1, 4)
+        board = Board(canvas.shape[1], canvas.shape[0], size, obstacles, self._places)
+        placed = []
+        for key, label, anchor in [*map(name, related), *map(predicates, arrows), *map(name, others)]:
+            if (box := board.place(key, anchor, label.width, label.height)) is not None:
+                for colour, width in ((_INK, max(1, size // 14) + 1), (_WHITE, max(1, size // 14))):
+                    _line(canvas, leader(box, anchor), colour, width)
+                placed.append((label, box))
+        for label, box in placed:
+            label.paste(canvas, round(box[0]), round(box[1]))
 
     def _trails(self, time: float, scale: Array) -> dict[int, Array]:
         """For each object in view, its box now and those of the moments before, as (N, 4) in the canvas's pixels."""
@@ -131,7 +161,7 @@ def _anchor(box: Array, other: Array, size: float) -> Array:
     if boxes.area(box) <= boxes.area(other):
         return own
     away = own - theirs + 1e-3
-    clear = ((other[2:] - other[:2]) / 2 / np.abs(away).clip(1e-6)).min() + 7 * size / np.hypot(*away).clip(1e-6)
+    clear = ((other[2:] - other[:2]) / 2 / np.abs(away).clip(1e-6)).min() + 3 * size / np.hypot(*away).clip(1e-6)
     inner = widened(box, -0.08)
     return np.clip(theirs + away * max(1.0, clear), inner[:2], inner[2:])
 
@@ -139,14 +169,14 @@ def _anchor(box: Array, other: Array, size: float) -> Array:
 def _curve(subject: Array, target: Array, size: float) -> Array:
     """Points (13, 2) on a bow between two boxes, stopping short of their centres so that it hides neither object.
 
-    A short one bows further, which keeps its label off its ends.
+    A short one bows further, which keeps it from shrinking to its tip.
     """
     tail, head = _anchor(subject, target, size), _anchor(target, subject, size)
     length = float(np.hypot(*(head - tail)))
     along = (head - tail) / length if length else np.array([1.0, 0.0])
     first, last = (min(0.4 * (box[2:] - box[:2]).min(), 0.2 * length) for box in (subject, target))
     tail, head, length = tail + along * first, head - along * last, length - first - last
-    bow = max(0.2 * length, min(7 * size, 11 * size - length))
+    bow = max(0.2 * length, min(2 * size, 5 * size - length))
     aside = along[::-1] * (1, -1)  # The ends move that way too, which parts the arrows of opposite directions.
     return _BEZIER @ np.array([tail, (tail + head) / 2 + aside * bow, head]) + aside * size / 2
 
@@ -164,10 +194,18 @@ def _arrow(canvas: Array, curve: Array, colour: tuple[int, ...], tip: tuple[int,
     heading = curve[-1] - curve[-2]
     x, y = heading / np.hypot(*heading) * stroke
     head = curve[-1] + np.array(
-        [(2 * x, 2 * y), (-6 * x - 3.5 * y, -6 * y + 3.5 * x), (-6 * x + 3.5 * y, -6 * y - 3.5 * x)]
+        [(2 * x, 2 * y), (-4 * x - 2.5 * y, -4 * y + 2.5 * x), (-4 * x + 2.5 * y, -4 * y - 2.5 * x)]
     )
     _line(canvas, curve, _INK, stroke + 2)
     _line(canvas, head, _INK, 2, closed=True)
     _line(canvas, curve, colour, stroke)
     cv2.fillConvexPoly(canvas, _fixed(head), tip, cv2.LINE_AA, _FRACTION_BITS)
-    cv2.circle(canvas, _fixed(curve[0]).tolist(), 2 * stroke << _FRACTION_BITS, colour, -1, cv2.LINE_AA, _FRACTION_BITS)
+    cv2.circle(
+        canvas,
+        _fixed(curve[0]).tolist(),
+        round(1.5 * stroke) << _FRACTION_BITS,
+        colour,
+        -1,
+        cv2.LINE_AA,
+        _FRACTION_BITS,
+    )

@@ -10,11 +10,11 @@ def status(page):
 
 
 @contextmanager
-def answered(page):
+def answered(page, timeout=120_000):
     """Wait until what the block does has brought a new result."""
     page.evaluate("document.querySelector('.rv-toolbar')?.classList.add('old')")
     yield
-    expect(page.locator(".rv-toolbar:not(.old)")).to_be_visible(timeout=120_000)
+    expect(page.locator(".rv-toolbar:not(.old)")).to_be_visible(timeout=timeout)
     expect(status(page)).to_be_hidden()
 
 

@@ -4,6 +4,7 @@ import io
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -56,6 +57,13 @@ def read_photo(file: BinaryIO, name: str) -> Photo | None:
         raise
     except Exception as error:  # Each of Pillow's decoders fails in its own way.
         raise RelvizError(f"{name} is a damaged or incomplete photo.") from error
+
+
+def has_photo_header(path: Path) -> bool:
+    """Whether a file begins as a photo of an allowed size. No pixel is decoded."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+        return image.width * image.height <= MAX_PHOTO_PIXELS
+    return False
 
 
 def photo_from_image(image: Image.Image, name: str, notes: tuple[str, ...] = ()) -> Photo:

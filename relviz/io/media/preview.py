@@ -14,16 +14,17 @@ from relviz.io.media.writing import playable
 
 
 class Preview(NamedTuple):
-    """A file that any browser shows, and the source's seconds at which it starts and ends."""
+    """A file that any browser shows, and the source's seconds at which it starts, ends, and has its last frame."""
 
     path: Path
     media_type: str
     start: float = 0.0
     end: float = 0.0
+    last: float = 0.0
 
     def at(self, url: str) -> dict[str, Any]:
         """The `clip` of an explorer's view, for a browser that finds the file at `url`."""
-        return {"url": url, "start": self.start, "end": self.end}
+        return {"url": url, "start": self.start, "end": self.end, "last": self.last}
 
 
 def make_preview(
@@ -41,5 +42,5 @@ def make_preview(
             Image.fromarray(resized(opened.pixels, working_size(media.width, media.height))).save(scratch, quality=90)
         return Preview(path, "image/jpeg")
     playable(opened, path := stem.with_suffix(".mp4"), start, end, progress)
-    first = float(opened.times_between(start, end)[0])
-    return Preview(path, "video/mp4", first, min(end or media.duration, media.duration))
+    first, last = opened.times_between(start, end)[[0, -1]].tolist()
+    return Preview(path, "video/mp4", first, min(end or media.duration, media.duration), last)

@@ -1,189 +1,304 @@
-// The page's state: its visit on the server, the job that is running, and the explorer that shows the answers.
-// A question goes through Gradio (page.py calls `ask`, `answer` and `lose`), since ZeroGPU lends its GPU only there.
+// The one owner of the user's work. It keeps that in the tab's storage, so it outlives a reload and the server's visit.
+//
+// `work.source` is the photo or video, `work.attachment` its saved scene graph or boxes, and `work.waiting` such a file
+// that has not met its media. `work.shown` is the {job, question} on screen, and `work.asked` the one under way.
+// `work.filled` holds the form's values that an example or a saved scene graph put there.
 
-const isAttachment = ({ name }) => ATTACHMENTS.some((suffix) => name.toLowerCase().endsWith(suffix));
+const STORED = "relviz-work-1";
+const ANALYSED_BY = ["source", "attachment", "objects", "start", "end"];
+const BASELINE = "clip";
 
-/** The line above the result: the running stage with a bar, a failure, or nothing. */
-class Status {
-  constructor(oncancel) {
-    [this.text, this.bar] = [h("span"), h("progress")];
-    this.button = h("button.rv-button", { onclick: oncancel }, "Cancel");
-    this.element = h("div.rv-status", { role: "status" }, this.text, this.bar, this.button);
-    this.set("idle");
-  }
+const sameFile = (one, other) => ["name", "size", "lastModified", "example"].every((key) => one[key] === other[key]);
 
-  set(state, text = "", fraction = 0) {
-    this.element.dataset.state = state;
-    this.text.textContent = fraction ? `${text}: ${Math.round(fraction * 100)}%` : text;
-    if (fraction) this.bar.value = fraction;
-    else this.bar.removeAttribute("value");
+function stored() {
+  try {
+    return JSON.parse(sessionStorage.getItem(STORED)) ?? {};
+  } catch {
+    return {}; // A browser may forbid storage, as in a frame with cookies blocked.
   }
 }
 
 class Page {
-  constructor() {
-    Object.assign(this, { sources: [], token: null, job: 0, question: {} });
+  constructor({ work = {}, form = {}, visit, explorer = { filter: { minScore: settings.minScore } } }) {
+    Object.assign(this, { work, visit: new Visit(visit), tasks: new Set(), explorer: new Explorer(h("div"), explorer) });
+    const choose = (files) => this.choose(files);
     this.status = new Status(() => this.cancel());
-    this.picker = picker((sources) => this.choose(sources), (message) => this.status.set("failed", message));
-    this.explorer = new Explorer(h("div"), settings.minScore);
+    this.picker = picker(choose, (file) => this.remove(file), (message) => this.status.say("failed", message));
+    this.form = new Form(() => this.submit());
+    this.form.set(form, work.kind);
+    this.notice = h("div.rv-waiting");
     const welcome = h("div.rv-welcome", {},
       h("h2", {}, "Who does what to whom, where and when?"),
       h("p", {}, "Drop in a video or a photo, and name the relations you care about in your own words. Or try an example:"),
-      h("div", {}, exampleTiles((sources) => this.choose(sources), 4)),
+      h("div", {}, exampleTiles(choose, 4)),
     );
-    this.result = h("div.rv.rv-result", {}, this.status.element, welcome, this.explorer.element);
-    addEventListener("pagehide", () => this.leave());
+    this.result = h("div.rv-result", {}, this.notice, this.status.element, welcome, this.explorer.element);
+    this.element = h("div.rv", {}, header(), h("div.rv-page", {}, h("div.rv-side", {}, this.picker.element, this.form.element), this.result));
+    addEventListener("pagehide", () => this.save());
+    document.addEventListener("visibilitychange", () => this.save());
   }
 
-  mount(name, parent) {
-    fill(parent, name === "header" ? header() : name === "picker" ? this.picker.element : this.result);
+  /** `start({token, job, question})` hands a question to page.py. */
+  mount(parent, start) {
+    const first = !this.start;
+    this.start = start;
+    fill(parent, this.element);
+    this.changed();
+    if (first) this.resume();
   }
 
-  /** A saved scene graph and its media, or media and its boxes, may come together or one after the other. */
-  choose(chosen) {
-    if (!chosen.length) return;
-    const [media, attachments] = [chosen.filter((one) => !isAttachment(one)), chosen.filter(isAttachment)];
-    if (media.length > 1 || attachments.length > 1) {
-      return this.status.set("failed", "Choose one photo or video at a time, with at most one file of boxes or saved JSON.");
-    }
-    const shown = this.explorer.model?.view;
-    const refused = !shown && this.sources.length === 1 && this.status.element.dataset.state === "failed";
-    const awaited = this.waiting || (shown && !shown.clip && shown.scene.media.name === media[0]?.name);
-    if (!media.length && !refused) media.push(...this.sources.filter((one) => !isAttachment(one)));
-    else if (!attachments.length && awaited) attachments.push(...this.sources.filter(isAttachment));
-    this.waiting = false;
-    this.sources = [...media, ...attachments];
-    this.question = { reopen: true, edits: {}, knowledge: true };
-    this.picker.showChoice(this.sources);
-    this.explorer.clear();
-    if (matchMedia("(max-width: 760px)").matches) this.result.scrollIntoView({ behavior: "smooth" });
-    this.send();
-  }
-
-  /** Open a visit with the chosen files, and ask about it. */
-  async send() {
-    this.leave();
-    const job = this.begin("Uploading");
-    const { signal } = (this.uploading = new AbortController());
+  save() {
+    const { work, form, visit, explorer } = this;
     try {
-      const { token } = await call("visits", { example: this.sources.find((one) => "example" in one)?.example });
-      signal.addEventListener("abort", () => navigator.sendBeacon(`relviz/visits/${token}/close`));
-      for (const file of this.sources.filter((one) => one instanceof File)) {
-        const role = isAttachment(file) ? "attachment" : "source";
-        if (job === this.job) await upload(token, role, file, (fraction) => this.status.set("busy", "Uploading", fraction), signal);
-      }
-      if (job !== this.job) return navigator.sendBeacon(`relviz/visits/${token}/close`);
-      this.token = token;
-      this.rescore();
+      sessionStorage.setItem(STORED, JSON.stringify({ work, form: form.values, visit, explorer: explorer.memory }));
     } catch (error) {
-      if (job === this.job) this.leave();
-      this.end(job, "failed", error.message);
+      console.warn("relviz cannot keep this page's work for a reload.", error);
     }
   }
 
-  leave() {
-    this.uploading?.abort();
-    this.token = this.uploading = null;
+  /** Bring the picker, the server's files and the stored copy in line with `work` and the tasks. */
+  changed() {
+    const { source, attachment, waiting } = this.work;
+    this.picker.showChoice([source, attachment].filter(Boolean));
+    const button = (label, onclick) => h("button.rv-link", { onclick }, label);
+    fill(this.notice, waiting && [
+      h("span", {}, waiting.conflict ? `${waiting.conflict} It waits for its own photo or video.` : `Now drop in the photo or video that ${waiting.name} has the boxes of.`),
+      source && waiting.fits && button(`Use it with ${source.name}`, () => this.open(source, waiting, true)),
+      waiting.isScene && button("Open it on its own", () => this.open(null, waiting)),
+      iconButton("close", `Remove ${waiting.name}`, () => this.remove(waiting)),
+    ]);
+    this.status.follow([...this.tasks].at(-1));
+    this.visit.keepOnly([source, attachment, waiting, ...[...this.tasks].flatMap(({ files }) => files)].filter(Boolean));
+    this.save();
   }
 
-  rescore(change = {}) {
-    Object.assign(this.question, change);
-    document.getElementById("rv-find").click();
+  /** Run `body(task)` with its progress on show, and tell the user if it fails. */
+  async run(stage, files, body) {
+    const task = new Task(stage, files, () => this.status.draw());
+    this.tasks.add(task);
+    this.status.say();
+    this.changed();
+    try {
+      await body(task);
+    } catch (error) {
+      if (task.signal.aborted) return;
+      if (error instanceof FileLost) this.lost = error.file;
+      this.status.say("failed", error.field ? `${this.form.blame(error.field)}: ${error.message}` : error.message);
+    } finally {
+      this.tasks.delete(task);
+      this.changed();
+    }
   }
 
-  /** Start a job and follow its progress. Only the newest job counts. */
-  begin(stage) {
-    const job = ++this.job;
-    this.status.set("busy", stage);
-    const follow = async () => {
-      if (job !== this.job) return;
-      const progress = this.token && (await call(`visits/${this.token}/progress`).catch(() => null));
-      if (job === this.job && progress?.[0]) this.status.set("busy", ...progress);
-      setTimeout(follow, 250);
-    };
-    setTimeout(follow, 250);
-    return job;
-  }
-
-  end(job, state, message) {
-    if (job !== this.job) return;
-    this.job++;
-    this.status.set(state, message);
+  stop(task) {
+    task?.abort();
+    this.tasks.delete(task);
   }
 
   cancel() {
-    if (this.token) call(`visits/${this.token}/cancel`, { job: this.job }).catch(() => {});
-    else this.leave();
-    this.end(this.job, "told", "Cancelled. “More options” can trim a long video.");
+    const job = Math.max(...[...this.tasks].map(({ job }) => job ?? 0));
+    if (job) this.visit.call(`jobs/${job}/cancel`, {}).catch(() => {});
+    const analysing = this.tasks.has(this.asking) && this.work.kind === "video" && !this.view;
+    this.tasks.forEach((task) => this.stop(task));
+    this.withdraw();
+    this.changed();
+    this.status.say("told", analysing ? "Cancelled. “More options” can trim a long video." : "Cancelled.");
   }
 
-  /** The page's half of a jobs.Question. Without a visit it is a job whose answer nobody waits for. */
-  ask() {
-    if (this.token) return JSON.stringify({ ...this.question, token: this.token, job: this.begin("Starting") });
-    if (!this.sources.length) this.status.set("told", "First choose a video or a photo, or an example.");
-    else if (!this.uploading) this.send();
-    return JSON.stringify({ job: -1 });
+  // Files
+
+  /** Take what was dropped or picked. Media and its attachment may come together, or one after the other. */
+  choose(chosen) {
+    const { source, attachment, waiting } = this.work;
+    const count = chosen.filter(isAttachment).length;
+    if (count > 1 || chosen.length - count > 1) {
+      return this.status.say("failed", "Choose one photo or video at a time, with at most one file of boxes or saved JSON.");
+    }
+    const files = chosen.map((one) => {
+      const { name, size, lastModified, example } = one;
+      const file = [source, this.lost].find((known) => known && sameFile(known, one)) ?? { id: String(nextNumber()), name, size, lastModified, example };
+      if (one instanceof File) this.visit.contents.set(file.id, one);
+      return file;
+    });
+    const [media, attached] = [files.find((one) => !isAttachment(one)), files.find(isAttachment)];
+    if (!files.length) return;
+    const inUse = files.every(({ id }) => id === source?.id || id === attachment?.id);
+    this.lost = null;
+    if (inUse) return this.work.asked || !this.view ? this.resume(true) : this.submit();
+    this.open(media ?? source, attached ?? waiting ?? (source ? null : attachment), false, Boolean(media && attached));
   }
 
-  answer({ job, view, error, expired, blank, waiting }) {
-    if (job !== this.job) return;
-    const retry = expired && !this.retried;
-    this.retried = expired;
-    if (retry) return this.send();
-    this.waiting = waiting;
-    this.end(job, waiting ? "told" : error ? "failed" : "idle", error);
-    if (blank) this.explorer.clear();
-    if (error) return;
-    Object.assign(this.question, { reopen: false, edits: view.edits ?? {} });
-    const weakest = view.scene.relations.at(-1)?.score ?? 1;
-    if (view.saved && view.scene.relations.length < 100) this.explorer.filter.minScore = Math.min(settings.minScore, Math.floor(weakest * 100) / 100);
-    this.explorer.show(view, this.host(view));
+  /** Check files before they replace those in use, so that a wrong one costs nothing.
+   *  An attachment that seems to be for other media waits, unless the user will `insist`. */
+  open(source, attachment, insist = false, together = false) {
+    this.stop(this.opening);
+    return this.run("Opening", [source, attachment], async (task) => {
+      this.opening = task;
+      const describe = () => this.visit.call("describe", { source: source?.id, attachment: attachment?.id });
+      const { kind, saved, conflict, fits } = await this.visit.withFiles(task, () => task.patiently(describe));
+      const { work } = this;
+      const waits = attachment && (source ? conflict && !(insist && fits) : !saved);
+      if (waits) work.waiting = { ...attachment, conflict, fits, isScene: Boolean(saved) };
+      else if (attachment?.id === work.waiting?.id) work.waiting = null;
+      if (!waits) this.adopt(source, attachment, kind, saved);
+      else if (source && source.id !== work.source?.id) this.adopt(source, null, kind, null, !together);
+    });
   }
 
-  lose() {
-    this.end(this.job, "failed", LOST);
+  /** Make checked files the ones in use, and ask about them. */
+  adopt(source, attachment, kind, saved, ask = true) {
+    const { work, form, explorer } = this;
+    const otherMedia = source?.id !== work.source?.id;
+    if (otherMedia || saved) {
+      // What the user typed stays. What came with the last file goes with it, and so does its trim.
+      const values = form.values;
+      const stale = Object.keys(work.filled ?? {}).filter((name) => values[name] === work.filled[name]);
+      if (otherMedia && (work.source || work.attachment)) stale.push("start", "end");
+      for (const name of stale) values[name] = "";
+      const suggested = Object.entries(settings.examples[source?.example]?.form ?? {}).filter(([name]) => !values[name].trim());
+      work.filled = { ...Object.fromEntries(suggested), ...saved?.form };
+      form.set({ ...values, ...work.filled }, kind);
+    }
+    this.stop(this.asking);
+    Object.assign(work, { source, attachment, kind, shown: null, asked: null });
+    this.view = null;
+    explorer.clear();
+    if (!source && !attachment) return;
+    if (matchMedia("(max-width: 760px)").matches) this.result.scrollIntoView({ behavior: "smooth" });
+    if (ask) this.ask({ ...this.question(), as_saved: Boolean(saved && (saved.hasRelations || !source)) });
+    else this.status.say("told", `“Find relations” analyses ${source.name} with the detector's boxes instead.`);
   }
 
-  host(view) {
-    const { edits } = this.question;
-    const figures = (pair) => call(`visits/${this.token}/figures${pair ? `?subject=${pair.replace(",", "&target=")}` : ""}`);
-    return {
-      download: (kind, filter) => this.download(kind, filter),
+  remove({ id }) {
+    const { source, attachment, waiting, kind } = this.work;
+    this.status.say();
+    if (id === waiting?.id) this.work.waiting = null;
+    else if (id === attachment?.id && source) this.adopt(source, null, kind);
+    else this.adopt(null, null, null);
+    this.changed();
+  }
+
+  // Questions
+
+  /** The latest question about the files in use, or else a first one from the form. */
+  question() {
+    const { source, attachment, asked, shown } = this.work;
+    return (asked ?? shown)?.question ?? { source: source?.id, attachment: attachment?.id, ...this.form.values, knowledge: true, edits: [] };
+  }
+
+  submit() {
+    if (this.tasks.has(this.opening)) return; // It ends by asking what the form then holds.
+    if (!this.work.source && !this.work.attachment) return this.status.say("told", "First choose a video or a photo, or an example.");
+    this.revise(this.form.values);
+  }
+
+  revise(change) {
+    this.ask({ ...this.question(), as_saved: false, ...change });
+  }
+
+  edit(track, label) {
+    const problem =
+      label === null ? null
+      : [...label].length > settings.longestName ? `A name can have at most ${settings.longestName} characters.`
+      : !/[\p{L}\p{N}]/u.test(label) && `“${label}” is not a name: it needs a letter or a digit.`;
+    if (problem) this.status.say("failed", problem);
+    else this.revise({ edits: [...this.question().edits, { ...track.outline(), new_label: label }] });
+    return !problem;
+  }
+
+  /** Ask `question` in place of any that is under way, and show its answer. An old `job` is waited for, if it exists. */
+  ask(question, job = nextNumber()) {
+    const { work, visit } = this;
+    this.stop(this.asking);
+    this.lost = null;
+    work.asked = { job, question };
+    return (this.answering = this.run("Starting", [work.source, work.attachment], async (task) => {
+      this.asking = task;
+      const followed = this.explorer.marked.map((track) => track.outline());
+      const start = () => this.start({ token: visit.token, job, question: { ...question, shown: work.shown?.job, followed } });
+      try {
+        const answer = await visit.withFiles(task, () => visit.finish(task, job, start));
+        const analysed = ANALYSED_BY.some((name) => question[name] !== (work.shown?.question ?? question)[name]);
+        const first = !work.shown;
+        Object.assign(work, { shown: work.asked, asked: null });
+        if (first && question.as_saved) this.admitAll(answer.view.scene.relations);
+        this.show(answer.view, analysed && new Map(followed.map(({ id }, index) => [id, answer.followed[index]])));
+      } catch (error) {
+        if (!task.signal.aborted && !(error instanceof FileLost)) this.withdraw();
+        throw error;
+      }
+    }));
+  }
+
+  /** Give up the question under way, and put the explorer's switches and names back to what its result has. */
+  withdraw() {
+    const { asked, shown } = this.work;
+    this.work.asked = null;
+    if (!asked || !this.view) return;
+    if (asked.question.knowledge !== shown.question.knowledge || asked.question.edits !== shown.question.edits) this.show(this.view);
+  }
+
+  /** Pick up the work after a reload, or when a lost file is back. With nothing to pick up, ask only if `anyway`. */
+  async resume(anyway = false) {
+    const { shown, asked } = this.work;
+    if (shown && !this.view) {
+      await this.run("Opening", [], async (task) => {
+        const state = await task.patiently(() => this.visit.call(`jobs/${shown.job}`)).catch(() => null);
+        if (state?.view && this.work.shown === shown) this.show(state.view);
+      });
+    }
+    if (this.work.shown !== shown || this.work.asked !== asked) return; // The user has gone on meanwhile.
+    if (asked) this.ask(asked.question, asked.job);
+    else if (!this.view && (shown || anyway)) this.ask(this.question());
+  }
+
+  /** A saved scene graph was filtered before it was saved, so the threshold drops to show all of it. */
+  admitAll(relations) {
+    const weakest = relations.at(-1)?.score ?? 1;
+    if (relations.length < 100) this.explorer.filter.minScore = Math.min(settings.minScore, Math.floor(weakest * 100) / 100);
+  }
+
+  // Results
+
+  show(view, newIds) {
+    const { as_saved: saved, checkpoint, knowledge, edits } = this.work.shown.question;
+    const figures = (pair) => this.visit.call(`jobs/${this.work.shown.job}/figures${pair ? `?subject=${pair.replace(",", "&target=")}` : ""}`);
+    const host = {
+      download: (kind) => this.download(kind),
       plotly: loadPlotly,
-      figures: !view.saved && figures,
-      edit: view.clip && ((id, label) => this.rescore({ edits: { ...this.question.edits, [id]: label } })),
-      restore: Object.keys(edits).length > 0 && (() => this.rescore({ edits: {} })),
-      setKnowledge: !view.saved && ((knowledge) => this.rescore({ knowledge })),
+      figures: !saved && ((pair) => this.withResult(() => figures(pair))),
+      edit: view.clip && ((track, label) => this.edit(track, label)),
+      restore: edits.length > 0 && (() => this.revise({ edits: [] })),
+      setKnowledge: !saved && checkpoint !== BASELINE && ((knowledge) => this.revise({ knowledge })),
     };
+    this.view = view;
+    this.explorer.show({ ...view, knowledge }, host, newIds);
   }
 
-  async download(kind, { minScore, top, objects }) {
-    if (this.status.element.dataset.state === "busy") return;
-    const job = this.begin("Preparing the download");
+  /** Do `action` with the server's copy of the result on screen, which is made again if the server has lost it. */
+  async withResult(action) {
     try {
-      const { url } = await call(`visits/${this.token}/downloads`, { job, kind, min_score: minScore, top, objects });
-      if (job === this.job) h("a", { href: url, download: true }).click();
-      this.end(job, "idle");
+      return await action();
     } catch (error) {
-      this.end(job, "failed", error.message);
+      if (!(error instanceof Expired) || !this.work.shown) throw error;
+      await (this.tasks.has(this.asking) ? this.answering : this.ask(this.question()));
+      if (this.lost) throw new FileLost(this.lost);
+      return action();
     }
   }
+
+  download(kind) {
+    const { work, visit } = this;
+    this.run("Preparing the download", [work.source, work.attachment], async (task) => {
+      const { url } = await this.withResult(() => {
+        const { filter: { minScore, top, objects, alone }, selection } = this.explorer.memory;
+        const [job, wanted] = [nextNumber(), { shown: work.shown.job, kind, min_score: minScore, top, objects, alone: alone ? selection : null }];
+        return visit.finish(task, job, () => visit.call(`downloads/${job}`, wanted));
+      });
+      // Downloads that start in the same moment replace each other, and the file must outlast this task's end.
+      await (this.saving = Promise.resolve(this.saving).then(() => (h("a", { href: url, download: true }).click(), pause(300))));
+    });
+  }
 }
 
-function header() {
-  const chip = h("span.rv-device", {}, "Loading the models…");
-  (async function watch() {
-    const { device, error } = await call("status").catch((failure) => ({ error: failure.message }));
-    chip.dataset.state = device ? "ready" : error ? "failed" : "loading";
-    chip.textContent = device ? `Running on ${device}` : (error ?? "Loading the models…");
-    if (!device) setTimeout(watch, 1000);
-  })();
-  return h("header.rv.rv-header", {},
-    h("h1", {}, h("img", { src: "relviz/logo.svg", alt: "" }), "relviz"),
-    h("p", {}, "Relations in videos and photos, in your own words"),
-    chip,
-    h("a.rv-link", { href: "study/" }, "Rating study"),
-  );
-}
-
-relviz.page = new Page();
+relviz.page = new Page(stored());

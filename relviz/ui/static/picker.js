@@ -1,10 +1,8 @@
 // Choosing media: a file, a drop anywhere on the page, a paste, the webcam or an example.
 // `choose` gets a list of Files, or of one {name, example}.
 
-const ATTACHMENTS = [".json", ".txt", ".csv", ".tsv"];
-
 function exampleTiles(choose, count = Infinity) {
-  return settings.examples.slice(0, count).map((name, example) =>
+  return settings.examples.slice(0, count).map(({ name }, example) =>
     h("button.rv-example", { title: name, "data-example": example, onclick: () => choose([{ name, example }]) },
       h("img", { src: `relviz/examples/${example}`, alt: "", loading: "lazy", draggable: "false" }),
       /\.(mp4|mov|mkv|webm|avi)$/i.test(name) && icon("play"),
@@ -13,16 +11,16 @@ function exampleTiles(choose, count = Infinity) {
   );
 }
 
-function picker(choose, fail) {
-  const accept = ["image/*", "video/*", ...settings.suffixes, ...ATTACHMENTS].join();
+function picker(choose, remove, fail) {
+  const accept = ["image/*", "video/*", ...settings.suffixes, ...settings.attachments].join();
   function onchange() {
     if (input.files.length) choose([...input.files]);
     input.value = "";
   }
   const input = h("input", { type: "file", multiple: true, accept, onchange });
-  const name = h("b", {}, "Drop a video or a photo");
-  const hint = h("span.rv-hint", {}, "or click to choose one");
-  const zone = h("label.rv-drop", {}, input, icon("upload"), name, hint);
+  const hint = h("span.rv-hint", {}, "or click to choose. Add a saved JSON or a file of your own boxes, if you like.");
+  const zone = h("label.rv-drop", {}, input, icon("upload"), h("b", {}, "Drop a video or a photo"), hint);
+  const chosen = h("ul.rv-chosen", { "aria-label": "Files in use" });
 
   for (const type of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(type, (event) => {
@@ -38,11 +36,10 @@ function picker(choose, fail) {
 
   const camera = h("button.rv-button", { onclick: () => webcam(element, choose).catch(() => fail("The browser gave no access to a webcam.")) }, icon("camera"), "Use the webcam");
   const tiles = exampleTiles(choose);
-  const element = h("div.rv.rv-picker", {}, zone, camera, h("div.rv-examples", { "aria-label": "Examples", role: "group" }, tiles));
-  function showChoice(sources) {
-    name.textContent = sources.map((source) => source.name).join(" + ");
-    hint.textContent = "Drop or click for another";
-    tiles.forEach((tile, index) => tile.setAttribute("aria-pressed", sources.some(({ example }) => example === index)));
+  const element = h("div.rv-picker", {}, zone, chosen, camera, h("div.rv-examples", { "aria-label": "Examples", role: "group" }, tiles));
+  function showChoice(files) {
+    fill(chosen, files.map((file) => h("li", {}, h("b", {}, file.name), iconButton("close", `Remove ${file.name}`, () => remove(file)))));
+    tiles.forEach((tile, index) => tile.setAttribute("aria-pressed", files.some(({ example }) => example === index)));
   }
   return { element, showChoice };
 }

@@ -1,9 +1,10 @@
 // The linked views of one scene graph.
 
 class Explorer {
-  /** The filter and the open tab are kept from one `show` to the next. */
-  constructor(element, minScore = 0) {
-    Object.assign(this, { element, filter: { minScore, top: null, objects: [] }, settings: { follow: false } });
+  /** `memory` is that of an earlier explorer, or just {filter: {minScore}}. */
+  constructor(element, memory = {}) {
+    const filter = { minScore: 0, top: null, objects: [], alone: false, ...memory.filter };
+    Object.assign(this, { element, filter, settings: { ...memory.settings }, selection: memory.selection, moment: memory.moment });
     element.classList.add("rv", "rv-explorer");
     new MutationObserver(() => this.model?.dispatchEvent(new Event("theme"))).observe(document.body, { attributeFilter: ["class"] });
   }
@@ -15,25 +16,47 @@ class Explorer {
     new Explorer(element).show(view, { figures: view.figures && (async (pair) => view.figures[pair ?? "overview"] ?? []) });
   }
 
+  /** What is kept from one `show` to the next, as plain data: the filter, the open tab, the selection and the time. */
+  get memory() {
+    const { filter, settings, model, player } = this;
+    const moment = player ? { time: player.position, playing: player.playing } : this.moment;
+    return { filter, settings, selection: model ? model.remembered : this.selection, moment };
+  }
+
+  /** The objects that are selected or filtered by. */
+  get marked() {
+    const { model } = this;
+    return model ? [...new Set([...model.selectedIds, ...this.filter.objects])].map((id) => model.tracks.get(id)) : [];
+  }
+
+  /** Forget all that belongs to one photo or video. */
   clear() {
     this.listening?.abort();
     this.player?.play(false);
-    this.player = this.model = null;
-    this.filter.objects = [];
+    this.player = this.model = this.selection = this.moment = null;
+    Object.assign(this.filter, { objects: [], alone: false });
     fill(this.element);
   }
 
-  /** `host` holds what needs a server. Each of its functions is optional, and is described where it is used. */
-  show(view, host) {
+  /** `host` holds what needs a server. Each of its functions is optional, and is described where it is used.
+   *  After a new analysis, `newIds` maps the ids of the `marked` objects to those that they have now. */
+  show(view, host, newIds) {
+    const { selection, moment } = this.memory;
+    const restoreTyping = this.typing(!newIds);
     this.listening?.abort();
     const { signal } = (this.listening = new AbortController());
-    const before = this.model?.selection;
-    const model = (this.model = new Model(view, this.filter));
+    const renumbered = (id) => (newIds ? (newIds.get(id) ?? -1) : id);
+    const ids = ["track", "subject", "object"].filter((key) => selection && key in selection).map((key) => [key, renumbered(selection[key])]);
+    this.filter.objects = this.filter.objects.map(renumbered);
+    const model = (this.model = new Model(view, this.filter, selection && { ...selection, ...Object.fromEntries(ids) }));
     const fresh = !this.player || this.player.clip?.url !== view.clip?.url;
-    if (fresh) this.player = new Player(model.media, view.clip);
+    if (fresh) {
+      this.player?.play(false);
+      this.player = new Player(model.media, view.clip);
+    }
     const { player } = this;
 
-    const overlay = new Overlay(model, player, signal);
+    const overlay = (this.overlay = new Overlay(model, player, signal));
     player.frame.append(overlay.element);
     signal.addEventListener("abort", () => overlay.element.remove());
     const graph = new Graph(model, player, this.settings, signal);
@@ -41,19 +64,35 @@ class Explorer {
       Timeline: model.isVideo && timeline(model, player, signal),
       Triplets: triplets(model, player),
       Heatmaps: host.figures && heatmaps(model, player, host, this.settings, signal),
-      Objects: objects(model, player, host),
+      Objects: objects(model, player, host, this.settings, signal),
       JSON: json(model),
     });
-    const views = h("div.rv-views", {}, player.element, graph.element, tabs, why(model, host));
+    const views = h("div.rv-views", {}, player.element, graph.element, tabs, why(model, player, host));
     fill(this.element, toolbar(model, host, signal), notes(model), views);
-    model.setFilter({});
+    model.dispatchEvent(new Event("filter"));
+    restoreTyping();
 
-    const kept = !fresh && before && model.shown.find((one) => pairOf(one) === pairOf(before));
-    if (kept) model.selectRelation(kept);
-    if (fresh && model.isVideo) {
-      if (model.shown.length && matchMedia("(prefers-reduced-motion)").matches) player.visit(model.shown[0]);
-      else player.play(true);
-    }
+    if (!fresh || !model.isVideo) return;
+    if (moment && player.start <= moment.time && moment.time <= player.end) {
+      player.seek(moment.time);
+      player.play(moment.playing);
+    } else if (model.salient.length && matchMedia("(prefers-reduced-motion)").matches) player.visit(model.salient[0]);
+    else player.play(true);
+  }
+
+  /** A function that puts back the panel's scroll and, if the objects keep their ids, what is being typed. */
+  typing(sameIds) {
+    const panel = () => this.element.querySelector("[role=tabpanel]");
+    const { value, selectionStart, selectionEnd, dataset } = document.activeElement ?? {};
+    const scrolled = panel()?.scrollTop ?? 0;
+    return () => {
+      panel().scrollTop = scrolled;
+      const field = sameIds && dataset?.field && this.element.querySelector(`[data-field="${dataset.field}"]`);
+      if (!field) return;
+      field.value = value;
+      field.focus({ preventScroll: true });
+      if (selectionStart !== null) field.setSelectionRange(selectionStart, selectionEnd);
+    };
   }
 
   /** Only the open panel is drawn. */

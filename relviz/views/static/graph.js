@@ -14,11 +14,9 @@ function fitting(pairs, room) {
   return pairs.filter(fits).slice(0, Math.round(1.2 * room));
 }
 
-/** The lines of a pair's label: up to three, or only one in a `busy` graph. */
+/** The lines of a pair's label: its actions if it has any. Up to three fit, or only one in a `busy` graph. */
 function caption(relations, edges, busy) {
-  const labels = [...new Set(relations.map(({ index }) => edges[index].label))];
-  if (busy) return [labels.length > 1 ? `${labels[0]} +${labels.length - 1}` : labels[0]];
-  return labels.length > 3 ? [...labels.slice(0, 2), `+${labels.length - 2} more`] : labels;
+  return [...new Set(actionsAlone(relations).map(({ index }) => edges[index].label))].slice(0, busy ? 1 : 3);
 }
 
 class Graph {
@@ -30,13 +28,14 @@ class Graph {
       settings.follow = index === 1;
       this.draw();
     };
-    const modes = model.isVideo && segments(["Whole clip", "Playhead"], Number(settings.follow), follow);
+    const modes = model.isVideo && segments(["Whole clip", "Playhead"], settings.follow ? 1 : 0, follow);
     this.element = h("section.rv-card.rv-graph");
     fill(this.element, h("header", {}, h("h2", {}, "Scene graph"), modes, enlarger(this.element)), this.canvas, this.legend);
 
     this.network = new vis.Network(this.canvas, { nodes: this.nodes, edges: this.edges }, model.view.graph.options);
     this.network.on("click", ({ nodes, edges }) => {
-      if (nodes.length || !edges.length) return model.select(nodes.length ? { track: nodes[0] } : null);
+      if (nodes.length) return model.select({ track: nodes[0] }), player.reveal(model.tracks.get(nodes[0]));
+      if (!edges.length) return model.select(null);
       const [relation] = this.bundles.get(edges[0]);
       model.selectRelation(relation);
       if (!holds(relation, player.time)) player.visit(relation);
@@ -54,7 +53,7 @@ class Graph {
     if (!width) return;
     const room = clamp(Math.round((width * height) / PIXELS_PER_NODE), 6, MOST_NODES);
     const following = model.isVideo && this.settings.follow;
-    const now = following ? model.shown.filter((relation) => holds(relation, this.player.time)) : model.shown;
+    const now = model.salient.filter((relation) => !following || holds(relation, this.player.time));
     const pairs = [...Map.groupBy(now, pairOf).values()];
     let drawn = fitting(pairs, room);
     if (pairs.some((pair) => model.isSelected(pair[0]) && !drawn.includes(pair))) {
@@ -62,7 +61,7 @@ class Graph {
     }
     this.bundles = new Map(drawn.map((pair) => [pairOf(pair[0]), pair]));
     // While they fit, all of the clip's objects keep their places, so that playing moves nothing.
-    const ofClip = [...Map.groupBy(model.shown, pairOf).values()];
+    const ofClip = [...Map.groupBy(model.salient, pairOf).values()];
     const placed = fitting(ofClip, room).length < ofClip.length ? drawn : ofClip;
     const ends = placed.map(([one]) => [one.subject, one.object]);
     const linesOf = (relations) => caption(relations, model.view.graph.edges, placed.length > FEW_EDGES);

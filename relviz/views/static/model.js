@@ -3,6 +3,10 @@
 const SLACK = 1e-3; // Times are stored to the millisecond.
 const pairOf = (relation) => `${relation.subject},${relation.object}`;
 const holds = (relation, time) => relation.start - SLACK <= time && time <= relation.end + SLACK;
+const selectionOf = (relation) => ({ subject: relation.subject, object: relation.object, relation });
+
+/** Of one pair's relations, the first and those like it: beside an action, a spatial relation goes without saying. */
+const actionsAlone = (relations) => relations.filter((one, place) => !place || one.leads || !relations[0].leads);
 
 class Track {
   constructor(record, node, spans) {
@@ -22,35 +26,64 @@ class Track {
     return this.boxes[low].map((side, index) => side + share * (this.boxes[high][index] - side));
   }
 
+  /** Its record with few enough boxes to keep and send. The server finds the object by it in another analysis. */
+  outline() {
+    const step = Math.ceil(this.times.length / 500);
+    const thinned = (list) => list.filter((_, index) => index % step === 0 || index === list.length - 1);
+    return { id: this.id, label: this.label, times: thinned(this.times), boxes: thinned(this.boxes) };
+  }
+
   tag() {
     return h("span.rv-tag", { style: `--tint: ${this.colour}` }, this.name);
   }
 }
 
 class Model extends EventTarget {
-  /** `view` comes from relviz.views.explorer.view. */
-  constructor(view, filter) {
+  /** `view` comes from relviz.views.explorer.view, and `selection` from `remembered` of an earlier model. */
+  constructor(view, filter, selection) {
     super();
     Object.assign(this, { view, filter, scene: view.scene, style: view.style, media: view.scene.media });
     this.isVideo = this.media.kind === "video";
     this.tracks = new Map(
       this.scene.objects.map((record, index) => [record.id, new Track(record, view.graph.nodes[index], view.spans[index])]),
     );
-    this.relations = this.scene.relations.map((relation, index) => ({ ...relation, index }));
+    this.relations = this.scene.relations.map((relation, index) => ({ ...relation, index, leads: view.leads[index] }));
     this.relations.sort((one, other) => other.score - one.score);
-    this.selection = null;
-    this.setFilter({ objects: filter.objects.filter((id) => this.tracks.has(id)) });
+    this.selection = selection && { ...selection, relation: this.find(selection) };
+    if (!this.selectedIds.every((id) => this.tracks.has(id))) this.selection = null;
+    const alone = Boolean(filter.alone && this.selection?.relation);
+    this.setFilter({ objects: filter.objects.filter((id) => this.tracks.has(id)), alone });
+  }
+
+  /** The selection as plain data, by which another scoring's model finds the same triplet. */
+  get remembered() {
+    if (!this.selection) return null;
+    const { relation, ...rest } = this.selection;
+    return relation ? { ...rest, predicate: relation.predicate, start: relation.start, end: relation.end } : rest;
+  }
+
+  /** Of a triplet's spans, the one that overlaps `start` to `end` most, or else is nearest. */
+  find({ subject, object, predicate, start, end }) {
+    const shared = (one) => Math.min(one.end, end) - Math.max(one.start, start);
+    const spans = this.relations.filter((one) => one.subject === subject && one.object === object && one.predicate === predicate);
+    return spans.sort((one, other) => shared(other) - shared(one))[0];
+  }
+
+  get selectedIds() {
+    return [this.selection?.track, this.selection?.subject, this.selection?.object].filter((id) => id !== undefined);
   }
 
   on(events, listener) {
     for (const event of events.split(" ")) this.addEventListener(event, listener);
   }
 
-  /** Change any of `minScore`, `top` (null for all) and `objects` (ids; none means all), as in SceneGraph.filtered. */
+  /** Change any of `minScore`, `top` (null for all) and `objects` (ids; none means all), as in SceneGraph.filtered.
+   *  Or set `alone`, to keep just the selected relation. `shown` is then best first, and `salient` has actions first. */
   setFilter(change) {
-    const { minScore, top } = Object.assign(this.filter, change);
-    this.shown = this.relations.filter((one) => one.score >= minScore && this.wanted(one)).slice(0, top ?? Infinity);
-    if (this.selection?.relation && !this.shown.includes(this.selection.relation)) this.selection = null;
+    const { minScore, top, alone } = Object.assign(this.filter, { alone: false }, change);
+    const passing = this.relations.filter((one) => one.score >= minScore && this.wanted(one));
+    this.shown = alone ? [this.selection.relation] : passing.slice(0, top ?? Infinity);
+    this.salient = this.shown.toSorted((one, other) => other.leads - one.leads);
     this.dispatchEvent(new Event("filter"));
   }
 
@@ -61,12 +94,14 @@ class Model extends EventTarget {
 
   /** Select {subject, object, relation?} for a pair, {track} for an object, or null. */
   select(selection) {
+    const leaving = this.filter.alone && selection?.relation !== this.selection.relation;
     this.selection = selection;
+    if (leaving) this.setFilter({});
     this.dispatchEvent(new Event("select"));
   }
 
   selectRelation(relation) {
-    this.select({ subject: relation.subject, object: relation.object, relation });
+    this.select(selectionOf(relation));
   }
 
   isSelected({ subject, object }) {
@@ -76,9 +111,11 @@ class Model extends EventTarget {
     return chosen.subject === subject && chosen.object === object;
   }
 
-  /** The relation to explain: the selected one, or else the best within the selection, or else the best. */
+  /** The relation to explain: the selected one, which a new scoring may lack, or else the most salient in the selection. */
   get focus() {
-    return this.selection?.relation ?? this.shown.find((relation) => !this.selection || this.isSelected(relation));
+    const { selection } = this;
+    if (selection?.relation || selection?.predicate) return selection.relation;
+    return this.salient.find((relation) => !selection || this.isSelected(relation));
   }
 
   /** For each typed predicate that nothing bears out at this threshold, its nearest miss. */

@@ -38,28 +38,42 @@ function triplets(model, player) {
   return { element, draw };
 }
 
-/** `host.edit(id, label)` renames an object, or drops it for null. `host.restore()` undoes all of that. */
-function objects(model, player, host) {
+/** A field that calls `rename` when Enter is pressed or it is left. That returns false to refuse the name. */
+function nameField(track, rename, signal) {
+  let sent = track.label;
+  function commit() {
+    const label = input.value.trim().replace(/\s+/g, " ");
+    if (label && label !== sent && rename(label)) sent = label;
+    input.value = sent;
+  }
+  // A field also loses the focus when a new result replaces it, or its window is left. Then the name is not finished.
+  const onblur = () => signal.aborted || document.activeElement === input || commit();
+  const onkeydown = ({ key, isComposing }) => key === "Enter" && !isComposing && commit();
+  const input = h("input", { type: "text", value: sent, "aria-label": `Rename ${track.name}`, "data-field": track.id, onblur, onkeydown });
+  return input;
+}
+
+/** `host.edit(track, label)` renames an object, or drops it for null. `host.restore()` undoes all of that. */
+function objects(model, player, host, settings, signal) {
   const element = h("div");
   function card(track) {
-    const show = () => {
-      model.select({ track: track.id });
-      if (!track.boxAt(player.time)) player.visit({ start: track.spans[0][0], end: track.spans[0][1] });
-    };
-    const onchange = ({ target }) => (target.value.trim() ? host.edit(track.id, target.value) : (target.value = track.label));
-    const label = host.edit && h("input", { type: "text", value: track.label, "aria-label": `Rename ${track.name}`, onchange });
+    const show = () => (model.select({ track: track.id }), player.reveal(track));
+    const label = host.edit && nameField(track, (name) => host.edit(track, name), signal);
     const seen = model.isVideo ? ` · ${clock(track.times[0])} – ${clock(track.times.at(-1))}` : "";
     return h("div.rv-object", {},
       h("button.rv-plain", { "aria-label": `Show ${track.name}`, onclick: show }, portrait(track)),
       h("div", {}, label || track.tag(), h("p.rv-hint", {}, `${label && track.name !== track.label ? `${track.name} · ` : ""}${percent(track.score)}${seen}`)),
-      host.edit && iconButton("close", `Drop ${track.name}`, () => host.edit(track.id, null)),
+      host.edit && iconButton("close", `Drop ${track.name}`, () => host.edit(track, null)),
     );
   }
   function draw() {
     const grid = h("div.rv-objects");
     const undo = host.restore && h("button.rv-link", { onclick: host.restore }, "Undo my changes");
     const hint = host.edit && h("p.rv-hint", {}, "Correct a name or drop a wrong object, and the relations are scored again. ", undo);
-    fill(element, hint, grid, paged(grid, [...model.tracks.values()], card));
+    const more = paged(grid, [...model.tracks.values()], card);
+    while (!more.hidden && grid.childElementCount < settings.objectsListed) more.click();
+    more.addEventListener("click", () => (settings.objectsListed = grid.childElementCount));
+    fill(element, hint, grid, more);
   }
   return { element, draw };
 }
@@ -67,7 +81,7 @@ function objects(model, player, host) {
 function json(model) {
   const element = h("pre.rv-json", { tabindex: 0 });
   function draw() {
-    const scene = { ...model.scene, relations: model.shown.map(({ index, ...relation }) => relation) };
+    const scene = { ...model.scene, relations: model.shown.map(({ index, leads, ...relation }) => relation) };
     const { objects, ...rest } = scene; // The boxes are long, so they go last.
     const field = ([name, value]) => {
       const records = Array.isArray(value) && value.length && typeof value[0] === "object";
@@ -86,7 +100,7 @@ function notes(model) {
   model.on("filter", () => {
     const { misses, view, filter, relations } = model;
     const cut = view.omitted && model.shown.length === relations.length && filter.minScore <= relations.at(-1).score;
-    const told = [...model.scene.notes, cut && `${plural(view.omitted, "weaker relation")} are left out here, and are in the downloads.`];
+    const told = [...model.scene.notes, ...(view.notes ?? []), cut && `${plural(view.omitted, "weaker relation")} are left out here, and are in the downloads.`];
     const open = element.querySelector("details")?.open;
     const names = misses.slice(0, 6).map(({ predicate }) => `“${predicate}”`).join(", ") + (misses.length > 6 ? ` and ${misses.length - 6} more` : "");
     const folded = h("li", {}, h("details", { open }, h("summary", {}, `Not found: ${names}`), h("ul", {}, misses.map(miss))));
@@ -105,7 +119,7 @@ const PARTS = {
 };
 
 /** `host.setKnowledge(on)` scores a photo again with or without the knowledge graph. */
-function why(model, host) {
+function why(model, player, host) {
   const element = h("aside.rv-card.rv-why");
   const line = (name, value) => h("div.rv-part", { title: PARTS[name] }, h("span", {}, name), meter(value), h("span.rv-figure", {}, percent(value)));
   const fact = ({ subject, predicate, object, instances, source }) =>
@@ -116,15 +130,25 @@ function why(model, host) {
   model.on("filter select", () => {
     const relation = model.focus;
     const clear = model.selection && iconButton("close", "Clear the selection", () => model.select(null));
-    const head = h("header", {}, h("h2", {}, model.selection ? "Selected" : "Best triplet"), toggle, clear);
-    if (!relation) return fill(element, head, h("p.rv-empty", {}, "No relation to explain."));
+    const head = h("header", {}, h("h2", {}, model.selection ? "Selected" : relation?.leads ? "Best action" : "Best triplet"), toggle, clear);
+    if (!relation) {
+      const lost = model.selection?.predicate && [model.sentence(model.selection), " is not in this result."];
+      return fill(element, head, h("p.rv-empty", {}, lost || "No relation to explain."));
+    }
+    function isolate() {
+      model.selectRelation(relation);
+      model.setFilter({ alone: true });
+      if (!holds(relation, player.time)) player.visit(relation);
+      player.element.scrollIntoView({ block: "nearest" });
+    }
     const [subject, object] = [relation.subject, relation.object].map((id) => portrait(model.tracks.get(id)));
     const when = model.isVideo && `From ${clock(relation.start)} to ${clock(relation.end)}. `;
     fill(element, head, h("div.rv-body", {},
       h("div.rv-headline", {}, subject, model.sentence(relation), object),
+      !model.filter.alone && h("button.rv-link", { onclick: isolate }, host.download ? "View or export it alone" : "View it alone"),
       line("score", relation.score),
       Object.entries(relation.parts ?? {}).map(([name, value]) => line(name, value)),
-      h("p.rv-hint", {}, when, relation.novel && `${model.style.novel} The model was not trained on this predicate.`),
+      h("p.rv-hint", {}, when, !model.shown.includes(relation) && "It does not pass the filter. ", relation.novel && `${model.style.novel} The model was not trained on this predicate.`),
       relation.facts && [h("h3", {}, "Facts behind it"), h("ul.rv-facts", {}, relation.facts.map(fact))],
     ));
   });

@@ -26,9 +26,8 @@ function timeline(model, player, signal) {
     const [best] = relations;
     const choose = (relation, time) => {
       model.selectRelation(relation);
-      if (time === undefined) return player.visit(relation);
-      player.play(false);
-      player.seek(time);
+      if (time === undefined) player.visit(relation);
+      else player.stopAt(time);
     };
     const bars = relations.map((relation) =>
       h("button.rv-bar", {
@@ -46,13 +45,13 @@ function timeline(model, player, signal) {
   }
 
   const mark = () => rows.forEach(([line, best]) => line.classList.toggle("rv-selected", model.isSelected(best)));
-  const showTime = () => element.style.setProperty("--now", share(player.time));
+  const showTime = () => element.style.setProperty("--now", share(player.position));
   function draw() {
     rows = [];
     const ticks = ruler(player.start, player.end).map((time) => h("span", { style: `left: ${share(time) * 100}%` }, clock(time).replace(/\.0$/, "")));
     const scale = h("div.rv-lane.rv-ruler", { onclick: (event) => player.seek(timeAt(event, scale)) }, ticks);
     const list = h("div");
-    const more = paged(list, [...Map.groupBy(model.shown, (one) => `${pairOf(one)},${one.predicate}`).values()], row);
+    const more = paged(list, [...Map.groupBy(model.salient, (one) => `${pairOf(one)},${one.predicate}`).values()], row);
     fill(element, model.shown.length ? [h("div.rv-row", {}, h("span"), scale), list, more] : nothingShown(model));
     mark();
     showTime();

@@ -7,12 +7,12 @@ function menu(summary, content, signal) {
   return element;
 }
 
-/** `host.download(kind, filter)` saves an export of what the filter leaves. */
+/** `host.download(kind)` saves an export of what the filter leaves. */
 function toolbar(model, host, signal) {
   const slide = () => model.setFilter({ minScore: slider.valueAsNumber });
   const slider = h("input", { type: "range", min: 0, max: 1, step: 0.01, "aria-label": "Threshold", oninput: slide });
   const limit = ({ target: { valueAsNumber: top } }) => model.setFilter({ top: top >= 1 ? Math.floor(top) : null });
-  const top = h("input", { type: "number", min: 1, placeholder: "all", value: model.filter.top, oninput: limit });
+  const top = h("input", { type: "number", min: 1, placeholder: "all", value: model.filter.top, "data-field": "top", oninput: limit });
   const [reading, count, chosen] = [h("span.rv-figure"), h("span.rv-count"), h("summary")];
 
   const boxes = new Map([...model.tracks.keys()].map((id) => [id, h("input", { type: "checkbox", onchange: pick })]));
@@ -31,13 +31,16 @@ function toolbar(model, host, signal) {
   };
   const save = (kind) => () => {
     downloads.open = false;
-    host.download(kind, model.filter);
+    host.download(kind);
   };
   const items = Object.entries(kinds).map(([kind, label]) => label && h("button", { onclick: save(kind) }, label));
   const downloads = host.download && menu(h("summary", {}, icon("download"), "Download"), items, signal);
 
+  const all = h("button.rv-link", { onclick: () => model.setFilter({}) }, "Show all relations");
+
   model.on("filter", () => {
-    const { minScore, objects } = model.filter;
+    const { minScore, objects, alone } = model.filter;
+    all.hidden = !alone;
     slider.value = minScore;
     reading.textContent = percent(minScore);
     count.textContent = `${plural(model.shown.length, "relation")}, ${plural(model.tracks.size, "object")}`;
@@ -48,6 +51,7 @@ function toolbar(model, host, signal) {
     h("label.rv-threshold", {}, "Threshold", slider, reading),
     h("label", {}, "Top", top),
     menu(chosen, [everything, choices], signal),
+    all,
     count,
     downloads,
   );

@@ -1,0 +1,157 @@
+"""Answer a page's question. A question is complete in itself, and only what it changes is computed again."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from relviz.analysis import Analysis, Progress
+from relviz.errors import RelvizError, first_problem
+from relviz.io.clock import seconds
+from relviz.io.media import make_preview
+from relviz.language.lists import name_list, predicate_list
+from relviz.scene_schema import TrackRecord
+from relviz.ui import edits, jobs
+from relviz.ui.edits import Edit
+from relviz.ui.engine import DEFAULT_CHECKPOINT, Engine
+from relviz.ui.uploads import check_before_queue, saved_scene
+from relviz.ui.visits import Expired, Inputs, Job, Result, Visit, Visits
+from relviz.views.thumbnails import crop_thumbnails
+
+
+class Question(BaseModel):
+    """`source` and `attachment` are ids of the visit's files. `as_saved` asks for the attached scene graph unchanged.
+
+    `shown` is the job whose result is on screen, and `followed` are the objects that are selected there.
+    """
+
+    source: str | None = None
+    attachment: str | None = None
+    as_saved: bool = False
+    predicates: str = ""
+    objects: str = ""
+    start: str = ""
+    end: str = ""
+    checkpoint: str = DEFAULT_CHECKPOINT
+    knowledge: bool = True
+    edits: list[Edit] = []
+    shown: int | None = None
+    followed: list[TrackRecord] = []
+
+
+def ask(engine: Engine, visits: Visits, token: str, number: int, asked: object) -> None:
+    """Start job `number` on the question `asked`. It takes the place of any earlier one that is still running."""
+    visit, job = visits.get(token), Job(number, is_question=True)
+
+    def work() -> Result:
+        try:
+            question = Question.model_validate(asked)
+        except ValidationError as error:
+            raise RelvizError(f"The page's question cannot be read ({first_problem(error)}).") from error
+        with _field("predicates"):
+            predicates = [] if question.as_saved else predicate_list(question.predicates)
+        job.inputs = inputs = _inputs(visit, question)
+        with visit.lock:
+            try:
+                job.outcome = result = _answer(engine, visit, job, inputs, question, predicates)
+            finally:
+                visit.tidy()
+        visits.sweep()
+        return result
+
+    jobs.start(visit, job, work)
+
+
+@contextmanager
+def _field(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RelvizError as error:
+        raise jobs.FieldError(str(error), name) from error
+
+
+def _inputs(visit: Visit, question: Question) -> Inputs:
+    source, attachment = visit.file(question.source), visit.file(question.attachment)
+    with _field("objects"):
+        objects = name_list(question.objects)
+    with _field("start"):
+        start = seconds(question.start)
+    with _field("end"):
+        end = seconds(question.end)
+    if source and (source, (start, end)) not in visit.clips:
+        with _field("trim"):
+            check_before_queue(source, start, end)
+    return Inputs(source, attachment, tuple(objects), (start, end))
+
+
+def _answer(
+    engine: Engine, visit: Visit, job: Job, inputs: Inputs, question: Question, predicates: list[str]
+) -> Result:
+    def newest() -> Job:
+        questions = [one for one in list(visit.jobs.values()) if one.is_question and one.inputs]
+        return max([job, *questions], key=lambda one: one.number)
+
+    def progress(stage: str, fraction: float) -> None:
+        """An analysis goes on for a later question that needs it too."""
+        heir = newest()
+        if heir.inputs != inputs or heir.outcome is not None:
+            raise RelvizError(jobs.CANCELLED)
+        jobs.report(visit, heir, stage, fraction)
+
+    def scoring(stage: str, fraction: float) -> None:
+        job.cancelled |= newest() is not job
+        jobs.report(visit, job, stage, fraction)
+
+    scoring("Opening", 0.0)
+    for earlier in list(visit.jobs.values()):
+        if earlier.is_question and earlier.number < job.number and earlier.number != question.shown:
+            visit.forget(earlier)
+    if question.as_saved or inputs.source is None:
+        return _reopen(engine, visit, inputs, question, progress)
+
+    analysis = edits.apply(question.edits, _analysis(engine, visit, inputs, inputs.source, progress))
+    scoring("Scoring the relations", 0.0)
+    scene = engine.score(analysis, predicates, question.checkpoint, min_score=0.0, knowledge=question.knowledge)
+    scoring("Scoring the relations", 1.0)
+    followed = [next(iter(edits.find(known, scene.objects)), None) for known in question.followed]
+    return Result(replace(scene, start=inputs.trim[0], end=inputs.trim[1]), dict(analysis.thumbnails), followed)
+
+
+def _reopen(engine: Engine, visit: Visit, inputs: Inputs, question: Question, progress: Progress) -> Result:
+    """The attached scene graph as it was saved, with its media if that is there."""
+    saved = saved_scene(inputs.attachment)
+    if saved is None:
+        raise Expired
+    if inputs.source is None:
+        need = f"Drop in {saved.media.name}, which this scene graph was made from, to see it and to score it again."
+        if not question.as_saved:
+            raise RelvizError(need)
+        return Result(saved, {}, [], (need,))
+    with engine.turn(progress):
+        _make_clip(visit, inputs, inputs.source, progress)
+        return Result(saved, crop_thumbnails(saved, inputs.source), [])
+
+
+def _analysis(engine: Engine, visit: Visit, inputs: Inputs, source: Path, progress: Progress) -> Analysis:
+    if visit.analysed and visit.analysed[0] == inputs:
+        return visit.analysed[1]
+    start, end = inputs.trim
+    with engine.turn(progress):
+        analysis = engine.analyze(
+            source, progress, objects=list(inputs.objects), tracks=inputs.attachment, start=start, end=end
+        )
+        _make_clip(visit, inputs, source, progress)
+    if saved := saved_scene(inputs.attachment):  # Its objects keep their names, though a trim may leave some out.
+        tracks = tuple(replace(track, number=saved.numbers.get(track.id)) for track in analysis.tracks)
+        analysis = replace(analysis, tracks=tracks)
+    visit.analysed = inputs, analysis
+    return analysis
+
+
+def _make_clip(visit: Visit, inputs: Inputs, source: Path, progress: Progress) -> None:
+    if (source, inputs.trim) not in visit.clips:
+        progress("Preparing the player", 0.0)
+        visit.clips[source, inputs.trim] = make_preview(source, visit.folder / uuid.uuid4().hex, *inputs.trim, progress)
