@@ -116,7 +116,7 @@ def _answer(
     scoring("Scoring the relations", 0.0)
     scene = engine.score(analysis, predicates, question.checkpoint, min_score=0.0, knowledge=question.knowledge)
     scoring("Scoring the relations", 1.0)
-    followed = [next(iter(edits.find(known, scene.objects)), None) for known in question.followed]
+    followed = [(known.id, new) for known in question.followed for new in edits.find(known, scene.objects)[:1]]
     return Result(replace(scene, start=inputs.trim[0], end=inputs.trim[1]), dict(analysis.thumbnails), followed)
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from starlette.middleware import Middleware
 
 from relviz.errors import RelvizError
-from relviz.io.scratch import scratch_folder
 from relviz.limits import MAX_FILE_BYTES
 from relviz.study import web as study
 from relviz.ui import fence, page, routes
 from relviz.ui.engine import Engine
+from relviz.ui.scratch import scratch_folder
 from relviz.ui.visits import Visits
 
 _SWEEP_SECONDS = 60

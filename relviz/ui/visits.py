@@ -41,12 +41,12 @@ class Inputs(NamedTuple):
 class Result:
     """The answer to a question.
 
-    `followed` has the new id, or None, of each object that the page asked after. `notes` are for the page alone.
+    `followed` pairs the old and new ids of the objects that the page asked after. `notes` are for the page alone.
     """
 
     scene: SceneGraph
     thumbnails: dict[int, bytes]
-    followed: list[int | None]
+    followed: list[tuple[int, int]]
     notes: tuple[str, ...] = ()
 
 

@@ -101,8 +101,9 @@ class Painter:
         placed = []
         for key, label, anchor in [*map(name, related), *map(predicates, arrows), *map(name, others)]:
             if (box := board.place(key, anchor, label.width, label.height)) is not None:
-                for colour, width in ((_INK, max(1, size // 14) + 1), (_WHITE, max(1, size // 14))):
-                    _line(canvas, leader(box, anchor), colour, width)
+                if (line := leader(box, anchor, size)) is not None:
+                    _line(canvas, line, _INK, max(1, size // 14) + 1)
+                    _line(canvas, line, _WHITE, max(1, size // 14))
                 placed.append((label, box))
         for label, box in placed:
             label.paste(canvas, round(box[0]), round(box[1]))

@@ -55,12 +55,14 @@ class Board:
         candidates = np.hstack([corners, corners + sides])
         room = np.minimum(sides.prod(), boxes.area(self._obstacles)).clip(1)
         covering = boxes.overlap(candidates[:, None], self._obstacles) / room @ self._weights
+        # The gaps across and down are added, since a slanting line from label to anchor crosses more.
         gaps = np.maximum(anchor[:2] - candidates[:, 2:], candidates[:, :2] - anchor[2:]).clip(0)
         collides = boxes.overlap(candidates[:, None], self._taken).any(axis=1)
-        return candidates, np.where(collides, np.inf, covering + np.hypot(*gaps.T) / self._size)
+        return candidates, np.where(collides, np.inf, covering + gaps.sum(axis=1) / self._size)
 
 
-def leader(label: Array, anchor: Array) -> Array:
-    """The ends (2, 2) of a short line from a label's box to its anchor."""
+def leader(label: Array, anchor: Array, size: float) -> Array | None:
+    """The ends (2, 2) of a short line from a label's box to its anchor, or None if the two all but touch."""
     end = boxes.centre(label).clip(anchor[:2], anchor[2:])
-    return np.array([end.clip(label[:2], label[2:]), end])
+    start = end.clip(label[:2], label[2:])
+    return np.array([start, end]) if np.abs(end - start).max() > size / 3 else None

@@ -2,12 +2,12 @@
 
 import html
 import json
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from relviz.errors import RelvizError
 from relviz.io.media import make_preview
-from relviz.io.scratch import scratch_folder
 from relviz.limits import MAX_REPORT_MEDIA_BYTES
 from relviz.scene import SceneGraph
 from relviz.views import explorer, heatmap
@@ -74,8 +74,8 @@ def _page(
 
 
 def _embedded(source: str | Path, start: float | None, end: float | None) -> dict[str, Any]:
-    with scratch_folder() as folder:
-        clip = make_preview(source, folder / "clip", start, end)
+    with tempfile.TemporaryDirectory() as folder:
+        clip = make_preview(source, Path(folder, "clip"), start, end)
         if clip.path.stat().st_size > MAX_REPORT_MEDIA_BYTES:
             raise RelvizError(f"A report holds at most {MAX_REPORT_MEDIA_BYTES // 10**6} MB of video: trim the clip.")
         return clip.at(explorer.data_url(clip.media_type, clip.path.read_bytes()))

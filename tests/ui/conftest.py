@@ -29,7 +29,7 @@ def app(detector, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RELVIZ_STUDIES", str(tmp_path_factory.mktemp("studies")))
         patch.setenv("GRADIO_TEMP_DIR", "")  # The server sets it, and this puts it back.
-        engine = Counting(lambda: detector, ["clip"])
+        engine = Counting(lambda: detector, ["clip", "photo", "photo-vrd", "video", "video-vidvrd"])
         with serving(engine, media_files(ASSETS), "127.0.0.1") as url:
             visits = Path(gradio.utils.get_upload_folder()).parent / "visits"
             yield SimpleNamespace(url=url, engine=engine, analysed=analysed, visits=visits)
@@ -38,6 +38,19 @@ def app(detector, tmp_path_factory):
 @pytest.fixture(scope="package")
 def clip(tmp_path_factory):
     return real_clip(tmp_path_factory.mktemp("clip") / "my café clip.mp4")
+
+
+@pytest.fixture(scope="package")
+def boxes(clip):
+    """A MOT table for the clip: three people and a horse. The third person comes for the last 0.6 s."""
+    objects = [("person", 200, 100, 1), ("person", 20, 200, 1), ("person", 400, 200, 15), ("horse", 190, 220, 1)]
+    rows = [
+        f"{frame},{id},{left + frame},{top},150,200,1,{label}\n"
+        for id, (label, left, top, first) in enumerate(objects)
+        for frame in range(first, 21)
+    ]
+    clip.with_name("boxes.txt").write_text("".join(rows))
+    return clip.with_name("boxes.txt")
 
 
 @pytest.fixture

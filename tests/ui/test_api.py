@@ -1,14 +1,17 @@
 """The server without a browser: /detect, and what it does and does not hand out."""
 
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
+from relviz.errors import RelvizError
 from relviz.io.files import ASSETS
-from relviz.ui import routes
+from relviz.io.media import photo
+from relviz.ui import uploads
 
 PHOTO = ASSETS / "two_dogs.jpg"
 
@@ -53,6 +56,37 @@ def test_eight_callers_at_once_each_get_their_own_answer(client, tmp_path):
             assert (scene["media"]["name"], {one["predicate"] for one in scene["relations"]}) == (f"{word}.jpg", {word})
 
 
+@pytest.mark.parametrize("how", ["hangs up", "cancels"])
+def test_detect_decodes_no_photo_in_the_queue_and_stops_for_a_caller_that_leaves(app, web, monkeypatch, how):
+    turn, decoded, waiting, stopped = app.engine.turn, [], threading.Event(), threading.Event()
+
+    def watched(progress):
+        def report(stage, fraction):
+            waiting.set()
+            try:
+                progress(stage, fraction)
+            except RelvizError:
+                stopped.set()
+                raise
+
+        return turn(report)
+
+    monkeypatch.setattr(app.engine, "turn", watched)
+    monkeypatch.setattr(photo, "photo_from_image", lambda *given: decoded.append(given))
+    [path] = web.post("/gradio_api/upload", files={"files": ("mine.jpg", PHOTO.read_bytes())}).json()
+    data = [{"path": path, "meta": {"_type": "gradio.FileData"}}, "", "", 0, None, None, None, "default"]
+    caller = {"fn_index": 1, "session_hash": how.replace(" ", "")}
+    with turn(), turn():
+        event = web.post("/gradio_api/queue/join", json={**caller, "data": data}).json()
+        with web.stream("GET", "/gradio_api/queue/data", params={"session_hash": caller["session_hash"]}):
+            assert waiting.wait(60) and not stopped.is_set()
+            if how == "cancels":
+                web.post("/gradio_api/cancel", json={**caller, **event})
+                assert stopped.wait(60)
+        assert stopped.wait(60)
+    assert not decoded
+
+
 def test_no_upload_is_handed_out_by_its_path(app, web, tmp_path):
     [through_gradio] = web.post("/gradio_api/upload", files={"files": ("mine.jpg", b"mine")}).json()
     web.put(f"{open_visit(web)}/files/source?name=theirs.jpg", content=b"theirs")
@@ -80,14 +114,14 @@ def test_an_upload_stays_in_its_folder_whatever_its_name(app, web, name):
     [added] = {path for path in app.visits.parent.rglob("*") if path.is_file()} - before
     assert added.parents[2] == app.visits
     assert web.get(f"{visit}/downloads/..").status_code == 404
-    web.post(f"{visit}/close")
+    web.delete(visit)
     assert not added.parents[1].exists()
-    assert web.get(f"{visit}/progress").status_code == 404
+    assert web.get(f"{visit}/jobs/1").status_code == 404
 
 
 @pytest.mark.parametrize("content", [b"x" * 11, iter([b"x" * 6] * 2)], ids=["announced", "streamed"])
 def test_an_upload_past_the_limit_is_refused_and_not_kept(app, web, monkeypatch, content):
-    monkeypatch.setitem(routes._LARGEST, "source", 10)
+    monkeypatch.setitem(uploads.LARGEST, "source", 10)
     response = web.put(f"{open_visit(web)}/files/source?name=large.mp4", content=content)
     assert "large.mp4 is over the limit" in response.json()["error"]
     assert not [path for path in app.visits.rglob("*") if path.is_file() and path.read_bytes()[:3] == b"xxx"]

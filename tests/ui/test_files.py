@@ -16,7 +16,7 @@ from relviz.cli import main
 from relviz.io.media import open_media
 from relviz.scene import SceneGraph
 from tests.clips import difference, encode, picture, sliding
-from tests.ui.actions import answered, download, drop, status
+from tests.ui.actions import answered, download, drop
 
 SIZE = (320, 240)
 BOXES = {"wolf": [100, 70, 60, 90], "fox": [150, 80, 60, 90]}
@@ -87,14 +87,14 @@ def test_boxes_may_come_before_after_or_with_their_media_and_be_corrected(visit,
 
     with visit() as page:
         drop(page, tmp_path / "coco.json")
-        expect(status(page)).to_contain_text("Now drop in the photo or video that coco.json")
+        expect(page.locator(".rv-waiting")).to_contain_text("Now drop in the photo or video that coco.json")
         with answered(page):
             drop(page, folder / "IMG 写真.HEIC")
         assert boxes(page) == BOXES
 
         drop(page, folder / "собаки.GIF", tmp_path / "tracked.json")
-        expect(status(page)).to_contain_text("two boxes for object 1")
+        expect(page.locator(".rv-waiting")).to_contain_text("two boxes for object 1")
         with answered(page):
             drop(page, tmp_path / "mot.TSV")
-        expect(page.locator(".rv-drop")).to_contain_text("собаки.GIF + mot.TSV")
+        expect(page.locator(".rv-chosen li")).to_have_text(["собаки.GIF", "mot.TSV"])
         assert boxes(page) == BOXES

@@ -1,6 +1,7 @@
 """The app as a visitor uses it, in a browser and on the real models."""
 
 import csv
+import json
 import re
 from contextlib import ExitStack
 
@@ -43,7 +44,7 @@ def test_a_clip_plays_is_scored_again_without_analysis_and_is_exported_and_reope
         page.goto(report.as_uri())
         assert shown_triplets(page) == shown
 
-        page.goto(app.url)
+    with visit() as page:
         with answered(page):
             drop(page, saved)
         expect(page.locator(".rv-notes")).to_contain_text(f"Drop in {clip.name}")
@@ -51,7 +52,7 @@ def test_a_clip_plays_is_scored_again_without_analysis_and_is_exported_and_reope
             drop(page, clip)
         page.wait_for_function("document.querySelector('video').currentTime > 0")
         assert shown_triplets(page) == shown
-        assert app.analysed.count(clip.name) == 1
+        assert not app.analysed
 
 
 def test_an_example_takes_one_click_and_its_objects_can_be_corrected(app, visit, tmp_path):
@@ -71,7 +72,7 @@ def test_an_example_takes_one_click_and_its_objects_can_be_corrected(app, visit,
         assert "<b>wolf" not in {track.label for track in SceneGraph.load(download(page, "JSON", tmp_path)).objects}
         with answered(page):
             page.get_by_role("button", name="Undo my changes").click()
-        expect(page.get_by_label("Rename dog 2")).to_be_visible()
+        expect(page.get_by_label("Rename dog 1")).to_be_visible()
 
         def scores():
             return [relation.score for relation in SceneGraph.load(download(page, "JSON", tmp_path)).relations]
@@ -80,20 +81,25 @@ def test_an_example_takes_one_click_and_its_objects_can_be_corrected(app, visit,
         with answered(page):
             page.get_by_label("Use knowledge").uncheck()
         without = scores()
-        page.get_by_role("button", name="More options").click()
+        page.get_by_text("More options").click()
         with answered(page):
-            page.get_by_label("Checkpoint").click()
-            page.get_by_role("option", name="clip").click()
+            page.get_by_label("Checkpoint").select_option("clip")
+        expect(page.get_by_label("Use knowledge")).to_be_hidden()
         assert with_knowledge != without != scores()
         assert len(app.analysed) == analyses
 
 
-def test_an_example_says_that_it_brings_object_names(visit):
+def test_an_example_brings_its_words_and_names_and_takes_them_away_again(visit):
     with visit() as page:
         with answered(page):
             page.get_by_role("button", name="photographer.jpg").first.click()
-        expect(page.locator(".rv-notes")).to_contain_text("object names (camera, tripod)")
+        expect(page.locator(".rv-options summary")).to_contain_text("camera, tripod")
+        assert json.loads(tab(page, "JSON").inner_text())["predicates"] == ["looking through", "using"]
         expect(tab(page, "Objects").get_by_label("Rename camera")).to_be_visible()
+        page.get_by_label("Relations to look for").fill("guarding")
+        drop(page, PHOTO)
+        expect(page.get_by_label("Your own object names")).to_have_value("")
+        expect(page.get_by_label("Relations to look for")).to_have_value("guarding")
 
 
 def test_bad_input_gets_a_sentence_and_the_page_goes_on(visit):
@@ -125,7 +131,7 @@ def test_a_waiting_job_can_be_cancelled_and_then_trimmed(app, visit, clip):
             with page.expect_response("**/cancel"):
                 page.get_by_role("button", name="Cancel").click()
             expect(status(page)).to_contain_text("Cancelled")
-        page.get_by_role("button", name="More options").click()
+        page.get_by_text("More options").click()
         page.get_by_label("Start", exact=True).fill("1")
         page.get_by_label("End", exact=True).fill("0:01,5")
         with answered(page):
@@ -149,7 +155,7 @@ def test_the_webcam_takes_a_photo_and_a_clip(visit):
             expect(page.locator(f".rv-frame {picture}")).to_be_visible()
 
 
-def test_visitors_see_only_their_own_and_leave_nothing_behind(app, visit):
+def test_visitors_see_only_their_own_and_can_delete_it(app, visit):
     with visit() as one, visit() as other:
         one.get_by_label("Relations to look for").fill("guarding")
         with answered(one):
@@ -160,12 +166,11 @@ def test_visitors_see_only_their_own_and_leave_nothing_behind(app, visit):
         assert not re.search("private\\.jpg|guarding", other.content() + tab(other, "JSON").inner_text())
 
         address = one.locator(".rv-frame img").evaluate("(picture) => picture.src")
-        assert one.request.post(address.split("/clip")[0] + "/close").ok
+        assert one.request.delete(address.split("/clips/")[0]).ok
         with answered(one):  # The page brings its file again.
             ask(one, "watching")
-        [upload] = app.visits.glob("*/source/private.jpg")
-        one.goto(f"{app.url}/study/")
-        for _ in range(100):
-            if upload.exists():
-                one.wait_for_timeout(50)
-        assert not upload.exists()
+        [upload] = app.visits.glob("*/*/private.jpg")
+        one.get_by_label("Remove private.jpg").click()
+        while upload.parents[1].exists():
+            one.wait_for_timeout(50)
+        assert one.request.get(address).status == 404

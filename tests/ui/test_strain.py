@@ -2,7 +2,7 @@
 
 import gc
 import io
-import json
+import itertools
 import socket
 import time
 import tracemalloc
@@ -14,39 +14,43 @@ import psutil
 import pytest
 from PIL import Image
 
-from relviz.ui.visits import Visit
+from relviz.ui import jobs
 from tests.clips import DOGS, picture
 from tests.disk import full_after
 
 BOXES = b"1,1,5,5,20,30,1,person\n1,2,20,10,30,30,1,horse\n"
-EVERYTHING = {"min_score": 0, "top": None, "objects": []}
+NUMBERS = itertools.count(100)
 
 
 @contextmanager
-def visiting(web, name, content, boxes=None):
-    token = web.post("/relviz/visits", json={}).json()["token"]
+def visiting(web, name, content, boxes=BOXES):
+    token = web.post("/relviz/visits").json()["token"]
     web.put(f"/relviz/visits/{token}/files/source", params={"name": name}, content=content).raise_for_status()
-    if boxes:
-        web.put(f"/relviz/visits/{token}/files/attachment?name=boxes.txt", content=boxes).raise_for_status()
+    web.put(f"/relviz/visits/{token}/files/boxes?name=boxes.txt", content=boxes).raise_for_status()
     yield token
-    web.post(f"/relviz/visits/{token}/close")
+    web.delete(f"/relviz/visits/{token}")
 
 
-def queued(web, function, data):
-    """The output of one of the page's functions, for a new visitor."""
-    session = {"session_hash": uuid.uuid4().hex}
-    web.post("/gradio_api/queue/join", json={"fn_index": function, "data": data, **session}).raise_for_status()
-    lines = web.get("/gradio_api/queue/data", params=session).text.splitlines()
-    return next(json.loads(line.removeprefix("data:"))["output"] for line in lines if "process_completed" in line)
+def outcome(web, token, job):
+    while "stage" in (state := web.get(f"/relviz/visits/{token}/jobs/{job}").json()):
+        time.sleep(0.02)
+    return state
 
 
-def ask(web, token, predicates="next to", job=1):
-    question = json.dumps({"token": token, "job": job})
-    return json.loads(queued(web, 0, [question, predicates, "", "", "", "default"])["data"][0])
+def ask(web, token, predicates="next to", job=None, **more):
+    """Ask as the page does, as a new visitor of Gradio's. The outcome comes with the number of its `job`."""
+    job, session = job or next(NUMBERS), {"session_hash": uuid.uuid4().hex}
+    question = {"source": "source", "attachment": "boxes", "predicates": predicates, **more}
+    event = {"fn_index": 0, "data": [], "event_data": {"token": token, "job": job, "question": question}}
+    web.post("/gradio_api/queue/join", json=event | session).raise_for_status()
+    web.get("/gradio_api/queue/data", params=session)
+    return outcome(web, token, job) | {"job": job}
 
 
-def export(web, token, kind, job=1):
-    return web.post(f"/relviz/visits/{token}/downloads", json={"job": job, "kind": kind, **EVERYTHING}).json()
+def export(web, token, answer, kind, job=None):
+    job = job or next(NUMBERS)
+    started = web.post(f"/relviz/visits/{token}/downloads/{job}", json={"shown": answer["job"], "kind": kind})
+    return started.json() or outcome(web, token, job)
 
 
 def small_photo():
@@ -77,7 +81,8 @@ def test_eight_visitors_at_once_each_get_their_own_answer_and_download(web):
     def visit(word):
         boxes = BOXES.replace(b"horse", f"thing {word}".encode())
         with visiting(web, f"{word}.jpg", small_photo(), boxes) as token:
-            return ask(web, token, word)["view"]["scene"], web.get(export(web, token, "json")["url"]).json()
+            answer = ask(web, token, word)
+            return answer["view"]["scene"], web.get(export(web, token, answer, "json")["url"]).json()
 
     words = ["on", "under", "behind", "beside", "chasing", "licking", "watching", "following"]
     with ThreadPoolExecutor(8) as pool:
@@ -119,24 +124,23 @@ def test_a_job_that_crashes_frees_its_turn_and_shows_no_details(app, web, monkey
 
 
 def test_jobs_that_are_cancelled_halfway_leave_nothing_and_can_run_again(app, web, clip, monkeypatch):
-    progress = Visit.progress
+    report = jobs.report
 
-    def cancelling(visit, job):
-        def report(stage, fraction):
-            if job in (1, 3) and fraction > 0.3:
-                web.post(f"/relviz/visits/{visit.token}/cancel", json={"job": job})
-            progress(visit, job)(stage, fraction)
+    def cancelling(visit, job, stage, fraction):
+        if job.number in (1, 3) and fraction > 0.3:
+            web.post(f"/relviz/visits/{visit.token}/jobs/{job.number}/cancel")
+        report(visit, job, stage, fraction)
 
-        return report
-
-    monkeypatch.setattr(Visit, "progress", cancelling)
+    monkeypatch.setattr(jobs, "report", cancelling)
     with visiting(web, clip.name, clip.read_bytes(), BOXES) as token:
         before = kept(app)
         assert (ask(web, token, job=1)["error"], kept(app) - before) == ("Cancelled.", set())
-        assert "view" in ask(web, token, job=2)
+        assert "view" in (answer := ask(web, token, job=2))
         before = kept(app)
-        assert (export(web, token, "overlay", job=3), kept(app) - before) == ({"error": "Cancelled."}, set())
-        assert web.get(export(web, token, "overlay", job=4)["url"]).is_success
+        assert (export(web, token, answer, "overlay", job=3)["error"], kept(app) - before) == ("Cancelled.", set())
+        assert web.get(export(web, token, answer, "overlay", job=4)["url"]).is_success
+        web.post(f"/relviz/visits/{token}/jobs/5/cancel")  # It overtakes its job.
+        assert ask(web, token, job=5)["error"] == "Cancelled."
 
 
 def test_a_full_disk_gets_a_sentence_and_leaves_nothing(app, web, clip):
@@ -148,12 +152,12 @@ def test_a_full_disk_gets_a_sentence_and_leaves_nothing(app, web, clip):
             assert "File too large" in refused.json()["error"]
             assert "File too large" in ask(web, token)["error"]
         assert kept(app) <= before
-        assert "view" in ask(web, token)
+        assert "view" in (answer := ask(web, token))
         before = kept(app)
         with full_after(30_000):
-            assert all("File too large" in export(web, token, kind)["error"] for kind in ("overlay", "html"))
+            assert all("File too large" in export(web, token, answer, kind)["error"] for kind in ("overlay", "html"))
         assert kept(app) <= before
-        assert web.get(export(web, token, "html")["url"]).text.endswith("</html>\n")
+        assert web.get(export(web, token, answer, "html")["url"]).text.endswith("</html>\n")
 
 
 def test_an_interrupted_upload_is_not_kept_and_an_interrupted_download_can_be_repeated(app, web):
@@ -166,8 +170,7 @@ def test_an_interrupted_upload_is_not_kept_and_an_interrupted_download_can_be_re
     assert "drop it in again" in ask(web, token)["error"]
 
     with visiting(web, "small.jpg", small_photo(), BOXES) as token:
-        ask(web, token)
-        url = export(web, token, "html")["url"]
+        url = export(web, token, ask(web, token), "html")["url"]
         with web.stream("GET", url) as response:
             next(response.iter_raw())
         assert web.get(url).text.endswith("</html>\n")
@@ -198,17 +201,21 @@ def test_the_server_fetches_no_address_in_place_of_a_file(web, listener):
     address = {"path": f"{listener}/a.jpg", "meta": {"_type": "gradio.FileData"}}
     called = web.post("/gradio_api/call/detect", json={"data": [address, "", "", 0, None, None, None, "default"]})
     assert "fetches no addresses" in web.get(f"/gradio_api/call/detect/{called.json()['event_id']}").text
-    assert "fetches no addresses" in queued(web, 0, [address, "", "", "", "", "default"])["error"]
+    with visiting(web, "small.jpg", small_photo()) as token:
+        assert "cannot be read" in ask(web, token, source=address)["error"]
+        assert ask(web, token, source=address["path"])["expired"]
 
 
 def test_a_visit_hands_out_only_its_own_preview_and_downloads(app, web):
     with visiting(web, "mine.jpg", small_photo(), BOXES) as mine, visiting(web, "a.jpg", small_photo()) as other:
-        ask(web, mine)
-        url = export(web, mine, "json")["url"]
+        answer = ask(web, mine)
+        url = export(web, mine, answer, "json")["url"]
         [upload] = app.visits.glob("*/source/mine.jpg")
         assert web.get(url).is_success
         assert web.get(url.replace(mine, other)).status_code == 404
         assert web.get(url.replace(mine, "x" * len(mine))).status_code == 404
         for name in ("..%2Fsource%2Fmine.jpg", f"..%2F..%2F{upload.parents[1].name}%2Fdownloads%2Fmine.json", "*"):
-            assert not any(web.get(f"/relviz/visits/{token}/downloads/{name}").is_success for token in (mine, other))
-        assert "no export called" in export(web, mine, "/../../x")["error"]
+            assert not any(
+                web.get(f"/relviz/visits/{mine}/{route}/{name}").is_success for route in ("downloads", "clips")
+            )
+        assert "no export called" in export(web, mine, answer, "/../../x")["error"]

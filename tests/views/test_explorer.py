@@ -4,16 +4,20 @@ import json
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from relviz.boxes import overlap
 from relviz.limits import MAX_EXPLORED_RELATIONS
 from relviz.scene import Relation
 from relviz.views import explorer, style
 from relviz.views.exports import export
+from relviz.views.overlay import Painter
+from relviz.views.placement import Board
 from relviz.views.thumbnails import crop_thumbnails
 from tests.browser import PHONE, shown_triplets, tab, visitor
-from tests.scenes import MARKUP, grey_media, photo_scene, video_scene
+from tests.scenes import MARKUP, grey_media, moving, photo_scene, video_scene
 
 # The explorer and its graph draw on canvases, so the tests read their state.
 WATCH = """Object.defineProperty(window, "relviz", { configurable: true, set(value) {
@@ -91,12 +95,73 @@ def test_a_click_on_the_timeline_seeks_a_trimmed_video_and_selects_the_pair_ever
 def test_the_graph_shows_crops_follows_the_playhead_and_selects(report):
     with report(replace(video_scene(), traces=())) as page:
         assert page.evaluate("network.body.data.nodes.map((node) => node.shape)") == ["circularImage"] * 4
-        assert edges(page) == [[0, "playing with,\nriding", 1], [1, "chasing ✦", 2], [5, "watching", 1]]
+        assert edges(page) == [[0, "playing with", 1], [1, "chasing ✦", 2], [5, "watching", 1]]
         page.get_by_role("button", name="Playhead").click()
         page.get_by_label("Time", exact=True).fill("3")
         assert edges(page) == [[1, "chasing ✦", 2], [5, "watching", 1]]
         click_node(page, 5)
         expect(page.locator(".rv-row.rv-selected")).to_contain_text("watching")
+
+
+def test_every_view_goes_to_what_is_clicked_while_the_video_plays(report):
+    settled = """async () => {
+      const video = document.querySelector("video");
+      do await new Promise(requestAnimationFrame); while (video.seeking);
+      await new Promise(requestAnimationFrame);
+      return [video.currentTime, explorer.player.time];
+    }"""
+    with report(replace(video_scene(), traces=())) as page:
+        for predicate, time in [("chasing", 3.0), ("playing with", 1.0)] * 3:
+            page.get_by_label("Play", exact=True).click()
+            page.evaluate("new Promise((done) => document.querySelector('video').requestVideoFrameCallback(done))")
+            page.locator(".rv-name", has_text=predicate).click()
+            assert page.evaluate(settled) == pytest.approx([time, time], abs=0.01)
+        click_node(page, 2)  # The ball is out of view until 2 s.
+        page.wait_for_function("() => explorer.overlay.boxes.has(2)")
+        page.get_by_label("Time", exact=True).fill("4")
+        expect(page.locator(".rv-transport")).to_contain_text("0:04.0 / 0:04.0")
+        assert page.evaluate("explorer.overlay.boxes.size") == 4
+
+
+def test_the_picture_leads_with_actions_keeps_labels_off_the_objects_and_zooms_to_one_relation(report):
+    riders = [(230, 125, 297, 248), (360, 115, 420, 248), (233, 183, 320, 310), (322, 163, 477, 320)]
+    scene = replace(
+        photo_scene(),
+        objects=tuple(
+            moving(id, ["person", "horse"][id // 2], box, times=np.zeros(1)) for id, box in enumerate(riders)
+        ),
+        relations=(
+            *(Relation(one, "next to", other, 0.95) for one, other in [(0, 2), (0, 3), (2, 3), (0, 1), (1, 2)]),
+            *(Relation(one, "riding", one + 2, 0.6) for one in (0, 1)),
+        ),
+        traces=(),
+    )
+    with report(scene) as page:
+        expect(page.locator(".rv-why .rv-sentence")).to_have_text("person 1 riding horse 1")
+        assert edges(page)[:2] == [[0, "riding", 2], [1, "riding", 3]]
+        arrows = [one for relations in Painter(scene).arrows(0, {0, 1, 2, 3}).values() for one in relations]
+        told = ", ".join(scene.describe(one).split(" (")[0] for one in arrows)
+        expect(page.locator(".rv-overlay")).to_have_attribute("aria-label", told)
+
+        page.wait_for_function("() => explorer.overlay.width > 0")
+        state = """({ width, height, labels, boxes }) => [width, height, labels, [...boxes.values()]]"""
+        width, height, labels, objects = page.evaluate(f"({state})(explorer.overlay)")
+        placed = np.array([label["box"] for label in labels])
+        assert len(labels) == 7 and not overlap(placed[:, None], np.array(objects)).any()
+        board = Board(width, height, labels[0]["size"] / 0.88, np.array(objects), {})
+        for label, box in zip(labels[:4], placed, strict=False):  # The names are where the burnt-in overlay has them.
+            assert board.place(label["key"], np.array(label["anchor"]), *(box[2:] - box[:2])) == pytest.approx(box)
+
+        page.get_by_role("button", name="View it alone").click()
+        page.get_by_label("Zoom in").click()
+        page.locator(".rv-overlay").drag_to(page.locator(".rv-overlay"), source_position={"x": 300, "y": 200})
+        *_, labels, [rider, _] = page.evaluate(f"({state})(explorer.overlay)")
+        picture, frame = (page.locator(part).bounding_box() for part in (".rv-frame img", ".rv-frame"))
+        assert picture["width"] == pytest.approx(1.6 * frame["width"], abs=1)
+        assert frame["x"] + rider[0] == pytest.approx(picture["x"] + picture["width"] * 230 / 640, abs=1.5)
+        assert [label["lines"] for label in labels] == [["person 1"], ["horse 1"], ["riding 60%"]]
+        page.get_by_role("button", name="Show all relations").click()
+        assert len(shown_triplets(page)) == 7
 
 
 def test_a_photo_on_a_phone_explains_its_triplet(report):

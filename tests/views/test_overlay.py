@@ -6,12 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageColor
 
+from relviz import boxes
 from relviz.errors import RelvizError
 from relviz.io.media import open_media
 from relviz.scene import Relation, Track
 from relviz.views import style
-from relviz.views.labels import Board, Label
 from relviz.views.overlay import Painter, save_overlay
+from relviz.views.placement import Board
 from tests.scenes import GREY, TIMES, grey_media, moving, photo_scene, video_scene
 
 
@@ -47,13 +48,41 @@ def test_a_crowd_gets_only_its_best_arrows():
     assert list(arrows) == [(index, index + 1) for index in range(style.MAX_ARROWS)]
 
 
-def test_a_label_moves_aside_or_is_left_out_but_never_covers_another():
-    canvas = np.zeros((100, 200, 3), np.uint8)
-    board = Board(canvas, {})
-    for plate in ("#ff0000", "#00ff00", "#0000ff"):
-        board.place(plate, Label(["dog"], 14, plate, plate), [(0, 0), (100, 50)])
-    assert (canvas[8, 8].tolist(), canvas[58, 108].tolist()) == ([255, 0, 0], [0, 255, 0])
-    assert not canvas[..., 2].any()
+def test_actions_come_before_likelier_spatial_relations_and_stand_for_their_pair():
+    crowd = tuple(moving(index, "person", (20 * index, 50, 20 * index + 40, 200)) for index in range(9))
+    spatial = [Relation(index, "next to", index + 1, 0.9, 0, 4) for index in range(8)]
+    rest = [Relation(2, "moving past", 0, 0.8, 0, 4), Relation(7, "hugging", 8, 0.4, 0, 4)]
+    scene = replace(video_scene(), objects=crowd, relations=(*spatial, *rest, Relation(5, "eating", 6, 0.01, 0, 4)))
+    assert list(Painter(scene).arrows(1.0, set(range(9))).values()) == [rest[1:], spatial[:1], spatial[1:2]]
+
+
+def test_no_two_objects_share_a_colour():
+    assert len({style.colour(track_id) for track_id in range(1000)}) == 1000
+
+
+small_boxes = st.tuples(st.floats(0, 560), st.floats(0, 280), st.floats(10, 80), st.floats(10, 80))
+
+
+@given(st.lists(small_boxes, min_size=1, max_size=5))
+def test_labels_stay_in_the_picture_clear_of_each_other_and_off_the_objects(sides):
+    objects = np.array([[x, y, x + across, y + down] for x, y, across, down in sides])
+    board = Board(640, 360, 12, objects, {})
+    anchors = [*objects, np.tile(boxes.centre(objects[0]), 2)]
+    labels = np.array([board.place(key, anchor, 70, 18) for key, anchor in enumerate(anchors)])
+    assert (labels >= 0).all() and (labels[:, 2:] <= (640, 360)).all()
+    assert not np.triu(boxes.overlap(labels[:, None], labels), 1).any()
+    assert (boxes.overlap(labels[:, None], objects) < 0.15 * 70 * 18).all()
+
+
+def test_a_label_holds_its_place_by_a_moving_object_and_is_left_out_where_there_is_no_room():
+    memory, offsets = {}, set()
+    for step in range(30):
+        box, other = np.array([200.0 + step, 100, 300 + step, 200]), np.array([100.0, 60, 210, 110])
+        label = Board(640, 360, 12, np.array([box, other]), memory).place("dog", box, 50, 18)
+        offsets.add(tuple((label - box).round(3)))
+    assert len(offsets) == 1
+    board = Board(60, 20, 12, np.empty((0, 4)), {})
+    assert [board.place(key, np.zeros(4), 50, 18) is None for key in range(2)] == [False, True]
 
 
 @pytest.mark.parametrize(("one", "other"), [("café", "cafè"), ("кот", "дом"), ("γάτα", "άνθη")])
@@ -66,8 +95,8 @@ corners = st.tuples(*[st.floats(-2000, 2000)] * 2, *[st.floats(0, 2000)] * 2)
 
 @given(st.lists(corners, min_size=2, max_size=2), st.text(min_size=1, max_size=100), st.integers(1, 90))
 def test_any_boxes_and_words_can_be_drawn(sides, words, width):
-    boxes = [np.array([[x, y, x + across, y + down]]) for x, y, across, down in sides]
-    objects = tuple(Track(index, words, 1.0, TIMES[:1], box) for index, box in enumerate(boxes))
+    placed = [np.array([[x, y, x + across, y + down]]) for x, y, across, down in sides]
+    objects = tuple(Track(index, words, 1.0, TIMES[:1], box) for index, box in enumerate(placed))
     scene = replace(photo_scene(), objects=objects, relations=(Relation(0, words, 1, 0.5), Relation(1, words, 1, 0.5)))
     assert (painted(scene, size=(width, 40)) != GREY).any()
 

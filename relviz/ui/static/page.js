@@ -8,8 +8,6 @@ const STORED = "relviz-work-1";
 const ANALYSED_BY = ["source", "attachment", "objects", "start", "end"];
 const BASELINE = "clip";
 
-const sameFile = (one, other) => ["name", "size", "lastModified", "example"].every((key) => one[key] === other[key]);
-
 function stored() {
   try {
     return JSON.parse(sessionStorage.getItem(STORED)) ?? {};
@@ -82,7 +80,7 @@ class Page {
       await body(task);
     } catch (error) {
       if (task.signal.aborted) return;
-      if (error instanceof FileLost) this.lost = error.file;
+      if (error instanceof FileLost) this.lost = error;
       this.status.say("failed", error.field ? `${this.form.blame(error.field)}: ${error.message}` : error.message);
     } finally {
       this.tasks.delete(task);
@@ -116,14 +114,16 @@ class Page {
     }
     const files = chosen.map((one) => {
       const { name, size, lastModified, example } = one;
-      const file = [source, this.lost].find((known) => known && sameFile(known, one)) ?? { id: String(nextNumber()), name, size, lastModified, example };
+      // The work goes on if the same media comes again, or a copy of a file that the server has lost.
+      const alike = (known) => known && known.name === name && known.size === size && known.example === example;
+      const known = this.lost ? [source, attachment, waiting] : source?.lastModified === lastModified ? [source] : [];
+      const file = known.find(alike) ?? { id: String(nextNumber()), name, size, lastModified, example };
       if (one instanceof File) this.visit.contents.set(file.id, one);
       return file;
     });
     const [media, attached] = [files.find((one) => !isAttachment(one)), files.find(isAttachment)];
     if (!files.length) return;
     const inUse = files.every(({ id }) => id === source?.id || id === attachment?.id);
-    this.lost = null;
     if (inUse) return this.work.asked || !this.view ? this.resume(true) : this.submit();
     this.open(media ?? source, attached ?? waiting ?? (source ? null : attachment), false, Boolean(media && attached));
   }
@@ -138,10 +138,14 @@ class Page {
       const { kind, saved, conflict, fits } = await this.visit.withFiles(task, () => task.patiently(describe));
       const { work } = this;
       const waits = attachment && (source ? conflict && !(insist && fits) : !saved);
-      if (waits) work.waiting = { ...attachment, conflict, fits, isScene: Boolean(saved) };
-      else if (attachment?.id === work.waiting?.id) work.waiting = null;
-      if (!waits) this.adopt(source, attachment, kind, saved);
-      else if (source && source.id !== work.source?.id) this.adopt(source, null, kind, null, !together);
+      if (!waits) {
+        if (attachment?.id === work.waiting?.id) work.waiting = null;
+        return this.adopt(source, attachment, kind, saved);
+      }
+      work.waiting = { ...attachment, conflict, fits, isScene: Boolean(saved) };
+      if (source && source.id !== work.source?.id) this.adopt(source, null, kind, null, !together);
+      this.changed();
+      this.notice.scrollIntoView({ block: "nearest" });
     });
   }
 
@@ -222,7 +226,7 @@ class Page {
         const first = !work.shown;
         Object.assign(work, { shown: work.asked, asked: null });
         if (first && question.as_saved) this.admitAll(answer.view.scene.relations);
-        this.show(answer.view, analysed && new Map(followed.map(({ id }, index) => [id, answer.followed[index]])));
+        this.show(answer.view, analysed && new Map(answer.followed));
       } catch (error) {
         if (!task.signal.aborted && !(error instanceof FileLost)) this.withdraw();
         throw error;
@@ -282,7 +286,7 @@ class Page {
     } catch (error) {
       if (!(error instanceof Expired) || !this.work.shown) throw error;
       await (this.tasks.has(this.asking) ? this.answering : this.ask(this.question()));
-      if (this.lost) throw new FileLost(this.lost);
+      if (this.lost) throw this.lost;
       return action();
     }
   }

@@ -11,9 +11,8 @@ class Expired extends Error {}
 
 /** Neither the server nor the page has a file, as when the page was reloaded and the server restarted. */
 class FileLost extends Error {
-  constructor(file) {
-    super(`The server no longer has ${file.name}. Drop it in again: your words and changes are kept.`);
-    this.file = file;
+  constructor({ name }) {
+    super(`The server no longer has ${name}. Drop it in again: your words and changes are kept.`);
   }
 }
 
@@ -72,13 +71,13 @@ class Visit {
   /** Do `action` once the server has `task.files`. If it has lost them, they are sent again. */
   async withFiles(task, action) {
     for (let again = false; ; again = true) {
+      const token = (this.token ??= (await task.patiently(() => call("visits", {}))).token);
       try {
-        this.token ??= (await task.patiently(() => call("visits", {}))).token;
         for (const file of task.files) await task.patiently(() => this.send(file, task));
         return await action();
       } catch (error) {
         if (!(error instanceof Expired) || again) throw error;
-        Object.assign(this, { token: null, sent: [] });
+        if (token === this.token) Object.assign(this, { token: null, sent: [] });
       }
     }
   }

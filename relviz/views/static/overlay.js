@@ -152,7 +152,7 @@ class Overlay {
     });
     for (const { box, anchor, alpha } of this.labels) {
       for (const [strokeStyle, lineWidth] of [[model.style.ink, 2.5], ["#fff", 1]]) {
-        Object.assign(pen, { globalAlpha: alpha, strokeStyle, lineWidth }).stroke(leader(box, anchor));
+        Object.assign(pen, { globalAlpha: alpha, strokeStyle, lineWidth }).stroke(leader(box, anchor, size));
       }
     }
     for (const label of this.labels) {

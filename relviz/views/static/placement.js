@@ -44,12 +44,13 @@ class Board {
     const share = (obstacle) => overlap(box, obstacle) / Math.max(1, Math.min(area(box), area(obstacle)));
     const covering = this.obstacles.reduce((sum, obstacle, index) => sum + share(obstacle) * this.weights[index], 0);
     const gaps = [0, 1].map((axis) => Math.max(0, anchor[axis] - box[axis + 2], box[axis] - anchor[axis + 2]));
-    return { box, cost: covering + Math.hypot(...gaps) / this.size };
+    return { box, cost: covering + (gaps[0] + gaps[1]) / this.size };
   }
 }
 
-/** A short line from a label's box to its anchor. */
-function leader(label, anchor) {
+/** A short line from a label's box to its anchor, which is empty if the two all but touch. */
+function leader(label, anchor, size) {
   const end = nearestIn(anchor, centre(label));
-  return new Path2D(`M${nearestIn(label, end)}L${end}`);
+  const start = nearestIn(label, end);
+  return new Path2D(start.some((side, axis) => Math.abs(side - end[axis]) > size / 3) ? `M${start}L${end}` : "");
 }
