@@ -1,14 +1,15 @@
 """The `/detect` endpoint, for programs."""
 
+import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from anyio import to_thread
 from gradio.context import LocalContext
 
 from relviz import DEFAULT_MIN_SCORE
-from relviz.analysis import Progress
 from relviz.errors import RelvizError
 from relviz.language.lists import name_list, predicate_list
 from relviz.ui.engine import DEFAULT_CHECKPOINT, Engine, sentence
@@ -18,7 +19,7 @@ from relviz.ui.uploads import check_before_queue
 def add_endpoint(engine: Engine) -> None:
     """Add it to the Blocks that are being built."""
 
-    def detect(
+    async def detect(
         file: str | None,
         predicates: str | None = "",
         objects: str | None = "",
@@ -31,19 +32,29 @@ def add_endpoint(engine: Engine) -> None:
         """The scene graph of a photo or a video. Predicates and object names are separated by commas."""
         if not file:
             raise gr.Error("Give a photo or a video.", print_exception=False)
-        try:
+        path, cancelled = Path(file), threading.Event()
+
+        def progress(stage: str, fraction: float) -> None:
+            if cancelled.is_set() or _hung_up():
+                raise RelvizError("The caller has left.")
+
+        def work() -> dict[str, Any]:
             wanted, names = predicate_list(predicates), name_list(objects)
-            check_before_queue(Path(file), start, end)
-            progress = _while_caller_waits()
+            check_before_queue(path, start, end)
             with engine.turn(progress):
-                analysis = engine.analyze(Path(file), progress, objects=names, start=start, end=end)
+                analysis = engine.analyze(path, progress, objects=names, start=start, end=end)
             progress("Scoring the relations", 0.0)
             scene = engine.score(analysis, wanted, checkpoint, min_score=min_score, top=top)
             return (replace(scene, start=start, end=end) if scene.media.kind == "video" else scene).to_dict()
+
+        try:
+            return await to_thread.run_sync(work, abandon_on_cancel=True)
         except gr.Error:
             raise
         except Exception as error:
             raise gr.Error(sentence(error), print_exception=False) from error
+        finally:
+            cancelled.set()  # A caller's cancel reaches this coroutine, and not the thread.
 
     with gr.Group(visible=False):
         file = gr.File(label="A photo or a video")
@@ -62,17 +73,8 @@ def add_endpoint(engine: Engine) -> None:
         gr.Button().click(detect, inputs, gr.JSON(), api_name="detect")
 
 
-def _while_caller_waits() -> Progress:
-    """A `Progress` that stops the work of this request when its caller cancels it or hangs up.
-
-    Gradio lets the function run on in both cases, and shows them only in its queue's list of running events.
-    """
+def _hung_up() -> bool:
+    """Whether this request's caller has closed its connection. Gradio shows that only on its queue's own events."""
     blocks, event_id = LocalContext.blocks.get(None), LocalContext.event_id.get(None)
-
-    def progress(stage: str, fraction: float) -> None:
-        if blocks and event_id:
-            running = [event for batch in list(blocks._queue.active_jobs) for event in batch or ()]
-            if not any(event._id == event_id and event.alive for event in running):
-                raise RelvizError("The caller has left.")
-
-    return progress
+    event = blocks._queue.event_ids_to_events.get(event_id) if blocks and event_id else None
+    return event is not None and not event.alive

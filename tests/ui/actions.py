@@ -28,7 +28,7 @@ def fill(page, label, text):
     field = page.get_by_label(label, exact=True)
     field.wait_for(state="attached")
     if not field.is_visible():
-        page.get_by_text("More options").click()
+        page.locator(".rv-options summary").click()
     field.fill(text)
 
 

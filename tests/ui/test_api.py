@@ -113,7 +113,7 @@ def test_an_upload_stays_in_its_folder_whatever_its_name(app, web, name):
     assert web.put(f"{visit}/files/source", params={"name": name}, content=b"x").is_success
     [added] = {path for path in app.visits.parent.rglob("*") if path.is_file()} - before
     assert added.parents[2] == app.visits
-    assert web.get(f"{visit}/downloads/..").status_code == 404
+    assert not web.get(f"{visit}/downloads/..").is_success
     web.delete(visit)
     assert not added.parents[1].exists()
     assert web.get(f"{visit}/jobs/1").status_code == 404

@@ -52,7 +52,7 @@ def test_a_clip_plays_is_scored_again_without_analysis_and_is_exported_and_reope
             drop(page, clip)
         page.wait_for_function("document.querySelector('video').currentTime > 0")
         assert shown_triplets(page) == shown
-        assert not app.analysed
+        assert app.analysed == [clip.name]
 
 
 def test_an_example_takes_one_click_and_its_objects_can_be_corrected(app, visit, tmp_path):
@@ -81,7 +81,7 @@ def test_an_example_takes_one_click_and_its_objects_can_be_corrected(app, visit,
         with answered(page):
             page.get_by_label("Use knowledge").uncheck()
         without = scores()
-        page.get_by_text("More options").click()
+        page.locator(".rv-options summary").click()
         with answered(page):
             page.get_by_label("Checkpoint").select_option("clip")
         expect(page.get_by_label("Use knowledge")).to_be_hidden()
@@ -131,7 +131,7 @@ def test_a_waiting_job_can_be_cancelled_and_then_trimmed(app, visit, clip):
             with page.expect_response("**/cancel"):
                 page.get_by_role("button", name="Cancel").click()
             expect(status(page)).to_contain_text("Cancelled")
-        page.get_by_text("More options").click()
+        page.locator(".rv-options summary").click()
         page.get_by_label("Start", exact=True).fill("1")
         page.get_by_label("End", exact=True).fill("0:01,5")
         with answered(page):

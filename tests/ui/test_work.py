@@ -241,6 +241,13 @@ def test_renaming_keeps_what_is_being_typed_and_refuses_only_a_bad_name(visit, c
             page.keyboard.type("ny\n")
         assert names(page) == ["jockey", "person 2", "person 3", "pony"]
 
+        release.clear()
+        rename(page, "person 2", "groom")
+        ask(page, "not on")
+        expect(status(page)).to_contain_text("is a negation")
+        release.set()
+        expect(page.get_by_label("Rename groom")).to_be_visible()
+
 
 def test_wrong_files_and_fields_leave_a_good_result_alone_on_a_phone(app, visit, clip, boxes, tmp_path):
     photo, coco = ASSETS / "two_dogs.jpg", tmp_path / "coco.json"
@@ -251,7 +258,7 @@ def test_wrong_files_and_fields_leave_a_good_result_alone_on_a_phone(app, visit,
     with visit(viewport=PHONE) as page:
         begin(page, clip, boxes)
         fill(page, "End", "soon")
-        page.get_by_text("More options").click()
+        page.locator(".rv-options summary").click()
         page.get_by_role("button", name="Find relations").click()
         expect(status(page)).to_contain_text("End: “soon” is not a time")
         for part in (status(page), page.get_by_label("End", exact=True)):
@@ -268,6 +275,7 @@ def test_wrong_files_and_fields_leave_a_good_result_alone_on_a_phone(app, visit,
         with answered(page):
             drop(page, photo)
         assert names(page) == ["wolf", "fox"]
+        expect(page.locator(".rv-frame")).to_be_in_viewport(ratio=1)
         expect(page.get_by_label("End", exact=True)).to_be_hidden()
         expect(page.get_by_label("Checkpoint").locator("option")).to_have_text(["default", "clip", "photo-vrd"])
         for predicate in ("riding", "next to"):

@@ -8,6 +8,9 @@ const STORED = "relviz-work-1";
 const ANALYSED_BY = ["source", "attachment", "objects", "start", "end"];
 const BASELINE = "clip";
 
+const sameFields = (one, other, names = Object.keys(LABELS)) => names.every((name) => one[name] === other[name]);
+const sameEdits = (one, other) => JSON.stringify(one.edits) === JSON.stringify(other.edits);
+
 function stored() {
   try {
     return JSON.parse(sessionStorage.getItem(STORED)) ?? {};
@@ -168,7 +171,7 @@ class Page {
     this.view = null;
     explorer.clear();
     if (!source && !attachment) return;
-    if (matchMedia("(max-width: 760px)").matches) this.result.scrollIntoView({ behavior: "smooth" });
+    this.showResult();
     if (ask) this.ask({ ...this.question(), as_saved: Boolean(saved && (saved.hasRelations || !source)) });
     else this.status.say("told", `“Find relations” analyses ${source.name} with the detector's boxes instead.`);
   }
@@ -222,13 +225,19 @@ class Page {
       const start = () => this.start({ token: visit.token, job, question: { ...question, shown: work.shown?.job, followed } });
       try {
         const answer = await visit.withFiles(task, () => visit.finish(task, job, start));
-        const analysed = ANALYSED_BY.some((name) => question[name] !== (work.shown?.question ?? question)[name]);
+        const analysed = Boolean(work.shown) && !sameFields(question, work.shown.question, ANALYSED_BY);
         const first = !work.shown;
         Object.assign(work, { shown: work.asked, asked: null });
         if (first && question.as_saved) this.admitAll(answer.view.scene.relations);
         this.show(answer.view, analysed && new Map(answer.followed));
+        if (first) this.showResult();
       } catch (error) {
-        if (!task.signal.aborted && !(error instanceof FileLost)) this.withdraw();
+        if (task.signal.aborted || error instanceof FileLost) throw error;
+        this.asking = null;
+        // A field that is refused does not take with it an edit made just before.
+        const carriesEdits = error.field && work.shown && !sameEdits(question, work.shown.question);
+        if (carriesEdits && !sameFields(question, work.shown.question)) this.ask({ ...work.shown.question, as_saved: false, edits: question.edits });
+        else this.withdraw();
         throw error;
       }
     }));
@@ -239,7 +248,7 @@ class Page {
     const { asked, shown } = this.work;
     this.work.asked = null;
     if (!asked || !this.view) return;
-    if (asked.question.knowledge !== shown.question.knowledge || asked.question.edits !== shown.question.edits) this.show(this.view);
+    if (asked.question.knowledge !== shown.question.knowledge || !sameEdits(asked.question, shown.question)) this.show(this.view);
   }
 
   /** Pick up the work after a reload, or when a lost file is back. With nothing to pick up, ask only if `anyway`. */
@@ -263,6 +272,11 @@ class Page {
   }
 
   // Results
+
+  /** On a phone the result lies below the form. */
+  showResult() {
+    if (matchMedia("(max-width: 760px)").matches && !this.status.message) this.result.scrollIntoView();
+  }
 
   show(view, newIds) {
     const { as_saved: saved, checkpoint, knowledge, edits } = this.work.shown.question;
