@@ -5,6 +5,8 @@ with firefox(tmp_path) as tab:
     tab.click("#start")
 """
 
+import gc
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -47,12 +49,8 @@ class Tab:
     def script_errors(self):
         """The uncaught errors of pages on this machine, from the browser's console."""
         with self.driver.using_context("chrome"):
-            return self.driver.execute_script(
-                """return Services.console.getMessageArray()
-                     .filter((one) => one.category === "content javascript" && !(one.flags & one.warningFlag))
-                     .filter((one) => one.sourceName.includes("127.0.0.1"))
-                     .map((one) => one.message)"""
-            )
+            lines = self.driver.execute_script("return Services.console.getMessageArray().map((one) => one.message)")
+        return [line for line in lines if re.match(r'\[JavaScript Error: .*\{file: "http://127\.0\.0\.1', line, re.S)]
 
     def _find(self, selector, text=""):
         for element in self.driver.find_elements(By.CSS_SELECTOR, selector):
@@ -79,3 +77,5 @@ def firefox(folder):
         assert not tab.script_errors()
     finally:
         driver.cleanup()
+        driver.instance = None
+        gc.collect()  # The profile's finalizer fails if it is left until Python exits.

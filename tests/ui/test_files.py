@@ -98,3 +98,13 @@ def test_boxes_may_come_before_after_or_with_their_media_and_be_corrected(visit,
             drop(page, tmp_path / "mot.TSV")
         expect(page.locator(".rv-chosen li")).to_have_text(["собаки.GIF", "mot.TSV"])
         assert boxes(page) == BOXES
+
+
+def test_a_result_of_the_release_opens_whole_with_its_media(app, visit, data, tmp_path):
+    released = data.parent / "released" / "8424af4"
+    with visit() as page:
+        with answered(page):
+            drop(page, released / "results" / "dog.json", released / "media" / "dog.mp4")
+        expect(page.locator("video")).to_be_visible()
+        again = json.loads(download(page, "JSON", tmp_path).read_bytes())
+    assert (again, app.analysed) == (json.loads((released / "results" / "dog.json").read_bytes()), [])
