@@ -4,6 +4,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
+from tests.browser import tab
+
 
 def status(page):
     return page.locator(".rv-status")
@@ -20,6 +22,24 @@ def answered(page):
 
 def drop(page, *files):
     page.locator(".rv-drop input").set_input_files(list(files))
+
+
+def fill(page, label, text):
+    field = page.get_by_label(label, exact=True)
+    field.wait_for(state="attached")
+    if not field.is_visible():
+        page.locator(".rv-options summary").click()
+    field.fill(text)
+
+
+def rename(page, name, label):
+    tab(page, "Objects").get_by_label(f"Rename {name}", exact=True).fill(label)
+    page.keyboard.press("Enter")
+
+
+def names(page):
+    """The objects' names, from the object filter's menu."""
+    return page.locator(".rv-toolbar .rv-check").all_text_contents()
 
 
 def ask(page, predicates):
