@@ -11,13 +11,12 @@ from contextlib import suppress
 
 import pytest
 from PIL import Image
-from tests.datasets.test_vidvrd import annotation
-from tests.datasets.test_visual_genome import record
 
 from relviz.errors import RelvizError
+from relviz.io.lists import read_list
 from relviz.io.media import open_media
 from relviz.knowledge.facts import read_facts
-from relviz.language.lists import predicate_list, read_list
+from relviz.language.lists import predicate_list
 from relviz.research.datasets.actions import read_actions
 from relviz.research.datasets.captions import read_captions
 from relviz.research.datasets.vidvrd import read_detected_tracks, read_splits, read_videos
@@ -26,6 +25,8 @@ from relviz.research.datasets.vrd import read_vrd
 from tests.clips import picture
 from tests.mutations import mutated, splintered
 from tests.photo_support import RIDER, write_vrd
+from tests.research.datasets.test_vidvrd import annotation
+from tests.research.datasets.test_visual_genome import record
 
 CLASSES = {"base": ["dog"], "novel": ["horse"]}
 TRIPLET = {"predicate": 0, "subject": {"category": 0, "bbox": [1, 9, 2, 8]}, "object": {"category": 1, "bbox": [0] * 4}}

@@ -35,7 +35,9 @@ def distinct(found: Detections) -> Detections:
     """Best first, without any box that a better one repeats.
 
     Boxes of two classes repeat each other only if they nearly coincide, so a rider and a bicycle both stay. Within a
-    class, a doubtful box is also dropped when it is a part of a better one, or is drawn around it.
+    class, a doubtful box is also dropped when it is a part of a better one, or is drawn around it. People who hug
+    fill nearly one box, so a second person stays if the detector is very sure, or if both sides of the box are shifted
+    the same way: a second box on one person, with or without a limb, shares a side with the first.
     """
     found = found[np.argsort(-found.scores, kind="stable")]
     found = found[(found.boxes[:, 2:] - found.boxes[:, :2]).min(axis=1) >= 1]
@@ -47,6 +49,9 @@ def distinct(found: Detections) -> Detections:
     person = found.labels == "person"
     limit = np.where(same, np.where(doubtful, 0.45, 0.7), np.where(person[:, None] != person, 0.9, 0.75))
     repeats = (shared > limit) | (same & doubtful & nested & (shared > 0.15))
+    shifts = (other - one)[..., ::2] / (one[..., 2:3] - one[..., :1])
+    beside = (np.abs(shifts).min(axis=-1) > 0.08) & (shifts.prod(axis=-1) > 0)
+    repeats &= ~(same & person & (shared < 0.85) & ((found.scores >= 0.95) | (beside & (found.scores >= 0.75))))
     keep = np.ones(len(found), bool)
     for index in range(len(found)):
         if keep[index]:

@@ -11,7 +11,8 @@ from relviz.cli.options import add_model_options, model_arguments
 from relviz.errors import RelvizError
 from relviz.io.clock import seconds
 from relviz.io.files import shipped_checkpoints
-from relviz.language.lists import name_list, predicate_list, read_list
+from relviz.io.lists import read_list
+from relviz.language.lists import name_list, predicate_list
 
 _EXPORTS = ("json", "csv", "graphml", "html", "overlay")
 
@@ -36,7 +37,9 @@ def register(commands: _SubParsersAction) -> None:
     )
     add("--top", type=_count, metavar="N", help="report only the N best triplets of each file")
     add("--no-knowledge", action="store_true", help="score photos without the knowledge graph")
-    add("--tracks", type=_path, metavar="FILE", help="your own boxes in place of detection: relviz JSON, MOT or COCO")
+    add(
+        "--tracks", type=_path, metavar="PATH", help="your own boxes in place of detection: a file, or a folder of them"
+    )
     add("--start", type=_seconds, metavar="TIME", help="skip videos up to this time, such as 12.5 or 1:30")
     add("--end", type=_seconds, metavar="TIME", help="and stop at this one")
     add("--overlay", action="store_true", help="also draw the result on the media, as MP4 or PNG")
@@ -51,7 +54,7 @@ def run(args: Namespace) -> int:
     from tqdm import tqdm
 
     from relviz.batch import Settings, detect_files, plan
-    from relviz.io.box_files import Coco, read_boxes
+    from relviz.io.box_files import serves_many
 
     if args.end is not None and args.end <= (args.start or 0):
         raise RelvizError("--end must come after --start.")
@@ -67,7 +70,7 @@ def run(args: Namespace) -> int:
         {key: _located(value) for key, value in model_arguments(args).items()},
     )
     outputs = plan(args.inputs, args.out, args.tracks)
-    if args.tracks and not isinstance(read_boxes(args.tracks), Coco) and len(outputs) > 1:
+    if args.tracks and not serves_many(args.tracks) and len(outputs) > 1:
         raise RelvizError(f"{args.tracks.name} holds the boxes of one file, but there are {len(outputs)} inputs.")
 
     failed = skipped = 0
@@ -77,15 +80,19 @@ def run(args: Namespace) -> int:
             bar.set_postfix_str(f"{stage} {done:.0%}", refresh=False)
             bar.update(0)
 
+        def on_device(device: str) -> None:
+            bar.write(f"Running the models on {device}.", sys.stderr)
+
         exports = args.export + ["overlay"] * args.overlay
-        for count, outcome in enumerate(detect_files(outputs, settings, exports, ray=args.ray, progress=progress), 1):
+        outcomes = detect_files(outputs, settings, exports, ray=args.ray, progress=progress, on_device=on_device)
+        for count, outcome in enumerate(outcomes, 1):
             failed, skipped = failed + bool(outcome.error), skipped + outcome.skipped
-            source, result = _shown(outcome.output.source), _shown(outcome.output.path(".json"))
+            source, result = _shown(outcome.output.source), _shown(outcome.output.folder / outcome.result)
             if outcome.error:
                 bar.write(
                     f"relviz: {source}: {outcome.error.removeprefix(f'{outcome.output.source.name} ')}", sys.stderr
                 )
-            elif not outcome.skipped:
+            elif outcome.notes or not outcome.skipped:
                 bar.write(f"[{count}/{len(outputs)}] {source} -> {result}")
             for note in outcome.notes:
                 bar.write(f"    {note}")
