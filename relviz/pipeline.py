@@ -10,8 +10,8 @@ from typing import cast
 
 import torch
 
-from relviz.analysis import Analysis, Progress
-from relviz.backbones.clip import FAST_BACKBONE, backbone_name, shared_clip
+from relviz.analysis import FAST_BACKBONE, Analysis, Progress
+from relviz.backbones.clip import backbone_name, shared_clip
 from relviz.backbones.detector import ObjectDetector
 from relviz.backbones.runtime import choose_device
 from relviz.backbones.text_embedder import text_embedder

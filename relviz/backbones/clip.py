@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
+from relviz.analysis import FAST_BACKBONE
 from relviz.backbones.encoders import ImageEncoder, TextEncoder, Tokenizer
 from relviz.backbones.runtime import compute_dtype, fetch, in_batches, using
 from relviz.backbones.spaces import on_zero_gpu
@@ -21,7 +22,6 @@ BACKBONES = {
     "ViT-B/16": "timm/vit_base_patch16_clip_224.openai",
     "ViT-L/14": "timm/vit_large_patch14_clip_224.openai",
 }
-FAST_BACKBONE = "ViT-B/32"
 
 _FILES = ("open_clip_config.json", "open_clip_model.safetensors", "tokenizer.json")
 _TEXT_BATCH = 48

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relviz.backbones.clip import FAST_BACKBONE, Clip, shared_clip
+from relviz.analysis import FAST_BACKBONE
+from relviz.backbones.clip import Clip, shared_clip
 from relviz.backbones.runtime import choose_device
 from relviz.language.phrases import plain
 from relviz.scene import Array

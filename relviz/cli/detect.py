@@ -36,7 +36,7 @@ def register(commands: _SubParsersAction) -> None:
         help="the least score to report; 0 keeps every triplet (default: %(default)s)",
     )
     add("--top", type=_count, metavar="N", help="report only the N best triplets of each file")
-    add("--no-knowledge", action="store_true", help="score photos without the knowledge graph")
+    add("--no-knowledge", action="store_true", help="score without the knowledge graph")
     add(
         "--tracks", type=_path, metavar="PATH", help="your own boxes in place of detection: a file, or a folder of them"
     )

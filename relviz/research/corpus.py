@@ -74,7 +74,7 @@ class Example:
     def stills(self, most: int) -> list["Example"]:
         """Up to `most` evenly spaced moments of a video as photos, without the relations that only motion shows."""
         analysis, found = self.analysis, list(self.labelled_moments())
-        chosen = np.unique(((np.arange(most) + 0.5) / most * len(found)).astype(int)) if found else []
+        chosen = sorted({int((part + 0.5) / most * len(found)) for part in range(most)}) if found else []
         made = []
         for moment, relations in (found[index] for index in chosen):
             still = Analysis(

@@ -23,7 +23,7 @@ _UNLIKE = 1.5
 
 
 def prune_redundant(relations: Sequence[Relation], objects: Sequence[Track]) -> list[Relation]:
-    """The actions, best first, and then the spatial relations that add something to them.
+    """The actions, best first, and then the spatial relations that add something; the doubtful ones last.
 
     At any time a pair keeps its likely actions or else its best one. Only without an action does it get one spatial
     relation, if the two are close and not part of a crowd of small things. An object gets only a few of those.
@@ -40,13 +40,13 @@ def prune_redundant(relations: Sequence[Relation], objects: Sequence[Track]) -> 
         return relation.score >= DEFAULT_MIN_SCORE, action, natural, relation.score * usual
 
     taken: dict[Hashable, list[Relation]] = defaultdict(list)
-    actions, spatial = [], []
+    kept = []
     for relation in sorted(relations, key=turn, reverse=True):
         ends = relation.subject, relation.object
         claims = taken[frozenset(ends)]
         if parse(relation.predicate).is_action:
             if relation.score >= _LIKELY or not _overlapping(relation, claims):
-                actions.append(relation)
+                kept.append(relation)
                 claims.append(relation)
         elif (
             not _overlapping(relation, claims)
@@ -54,10 +54,10 @@ def prune_redundant(relations: Sequence[Relation], objects: Sequence[Track]) -> 
             and len(background.intersection(ends)) <= (relation.predicate in _SUPPORTS)
             and (relation.predicate in MOVEMENTS or _near(relation, tracks))
         ):
-            spatial.append(relation)
+            kept.append(relation)
             for claimed in (claims, *(taken[end] for end in ends)):
                 claimed.append(relation)
-    return [relation for kind in (actions, spatial) for relation in sorted(kind, key=lambda r: -r.score)]
+    return sorted(kept, key=lambda relation: (*turn(relation)[:2], relation.score), reverse=True)
 
 
 def _named_first(one: int, other: int, sizes: Mapping[int, float]) -> bool:

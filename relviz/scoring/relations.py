@@ -94,7 +94,7 @@ def joined(earlier: Sequence[Relation], later: Sequence[Relation]) -> list[Relat
         before = reaching.pop((relation.subject, relation.predicate, relation.object), None)
         if before and before.end > relation.start:
             if (before.score >= DEFAULT_MIN_SCORE) == (relation.score >= DEFAULT_MIN_SCORE):
-                before, relation = None, _as_one(before, relation)
+                relation, before = _as_one(before, relation), None
             else:
                 before = replace(before, end=max(before.start, relation.start))
         kept += [before, relation] if before else [relation]

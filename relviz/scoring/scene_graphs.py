@@ -42,7 +42,7 @@ def scene_graph(
     for section in runs(every, _SECTION_CELLS // len(phrases)):
         parts = []
         for run in runs(section, min(_BATCH_PAIRS, _BATCH_CELLS // len(phrases))):
-            progress("Scoring", done / len(every))
+            progress("Scoring the relations", done / len(every))
             parts.append(scorer.values(analysis, run, phrases))
             done += len(run)
         values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -59,8 +59,8 @@ def merge(windows: Array, scores: Array, find: Callable[[Array, Array], Spans] =
     Every column gets a span in each unbroken stretch, which `find` is given with its smoothed scores.
     """
     if len(windows) == 1:
-        columns = np.arange(scores.shape[1])
-        return Spans(columns, 0 * columns, 0 * columns, *windows[0 * columns].T, scores[0], scores)
+        only = np.zeros(scores.shape[1], int)
+        return Spans(np.arange(len(only)), only, only, windows[only, 0], windows[only, 1], scores[0], scores)
     edges = np.r_[0, np.flatnonzero(windows[1:, 0] > windows[:-1, 1] - 1e-6) + 1, len(windows)]
     parts = []
     for begin, end in pairwise(edges):

@@ -1,7 +1,6 @@
 """The `/detect` endpoint, for programs."""
 
 import threading
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +42,7 @@ def add_endpoint(engine: Engine) -> None:
             check_before_queue(path, start, end)
             with engine.turn(progress):
                 analysis = engine.analyze(path, progress, objects=names, start=start, end=end)
-            progress("Scoring the relations", 0.0)
-            scene = engine.score(analysis, wanted, checkpoint, min_score=min_score, top=top)
-            return (replace(scene, start=start, end=end) if scene.media.kind == "video" else scene).to_dict()
+            return engine.score(analysis, wanted, checkpoint, min_score=min_score, top=top, progress=progress).to_dict()
 
         try:
             return await to_thread.run_sync(work, abandon_on_cancel=True)

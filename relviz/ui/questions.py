@@ -13,6 +13,7 @@ from relviz.errors import RelvizError, first_problem
 from relviz.io.clock import seconds
 from relviz.io.media import make_preview
 from relviz.language.lists import name_list, predicate_list
+from relviz.limits import MAX_EXPLORED_RELATIONS
 from relviz.scene_schema import TrackRecord
 from relviz.ui import edits, jobs
 from relviz.ui.edits import Edit
@@ -114,10 +115,18 @@ def _answer(
 
     analysis = edits.apply(question.edits, _analysis(engine, visit, inputs, inputs.source, progress))
     scoring("Scoring the relations", 0.0)
-    scene = engine.score(analysis, predicates, question.checkpoint, min_score=0.0, knowledge=question.knowledge)
+    scene = engine.score(
+        analysis,
+        predicates,
+        question.checkpoint,
+        min_score=0.0,
+        top=2 * MAX_EXPLORED_RELATIONS,
+        knowledge=question.knowledge,
+        progress=scoring,
+    )
     scoring("Scoring the relations", 1.0)
     followed = [(known.id, new) for known in question.followed for new in edits.find(known, scene.objects)[:1]]
-    return Result(replace(scene, start=inputs.trim[0], end=inputs.trim[1]), dict(analysis.thumbnails), followed)
+    return Result(scene, dict(analysis.thumbnails), followed)
 
 
 def _reopen(engine: Engine, visit: Visit, inputs: Inputs, question: Question, progress: Progress) -> Result:

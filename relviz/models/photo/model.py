@@ -275,7 +275,8 @@ class PhotoModel(RelationModel):
                 tokens = self.fusion.encode(regions, view, pairs)
                 branches["fusion"] = self.fusion(tokens, spelling, embed(embedder, spelling.new)).exp()
             if subgraph:
-                logits = self.reasoning.logits(*self.reasoning(regions, subgraph), embed(embedder, list(every)[known:]))
+                states, votes = self.reasoning(regions, subgraph)
+                logits = self.reasoning.logits(states, votes, embed(embedder, list(every)[known:]))
                 branches["knowledge"] = open_log_softmax(logits, known).exp()[:, [columns[p.text] for p in wording]]
             return branches
 
@@ -301,7 +302,8 @@ class PhotoModel(RelationModel):
             return None
         distinct, rows = label_pairs(labels, pairs)
         sources = graph.only(self.config.graph_sources)
-        return Subgraph.of(*(sources.statistics(distinct, some, embedder) for some in (self.vocabulary, phrases)), rows)
+        trained, scored = (sources.statistics(distinct, some, embedder) for some in (self.vocabulary, phrases))
+        return Subgraph.of(trained, scored, rows)
 
 
 def embed(embedder: TextEmbedder, texts: Sequence[str]) -> Tensor:

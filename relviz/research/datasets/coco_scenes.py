@@ -115,7 +115,7 @@ def matches(true: Sequence[Track], detected: Sequence[Track]) -> dict[int, int]:
     overlaps = iou(np.stack([track.boxes for track in true]), np.concatenate([track.boxes for track in detected]))
     found: dict[int, int] = {}
     while overlaps.max() >= SAME_BOX:
-        row, column = np.unravel_index(overlaps.argmax(), overlaps.shape)
+        row, column = divmod(int(overlaps.argmax()), len(detected))
         found[true[row].id] = detected[column].id
         overlaps[row] = overlaps[:, column] = 0
     return found

@@ -27,12 +27,12 @@ def read_crop_embeddings(folder: Path) -> list[Example]:
             image, width, height, subject, predicate, target, subject_box, target_box = row
             if parse(predicate).verb:
                 triplet = _region(subject, subject_box), predicate, _region(target, target_box)
-                photos[image, int(width), int(height)].append((triplet, vector / np.linalg.norm(vector)))
+                photos[image, (int(width), int(height))].append((triplet, vector / np.linalg.norm(vector)))
     except (OSError, ValueError, KeyError) as error:
         raise RelvizError(f"{folder} needs a pairs.tsv and an embeddings.npz with a row for each pair.") from error
     examples = []
-    for (image, width, height), pairs in photos.items():
-        scene = photo_scene(image, (width, height), [triplet for triplet, _ in pairs])
+    for (image, size), pairs in photos.items():
+        scene = photo_scene(image, size, [triplet for triplet, _ in pairs])
         unions = {
             (min(r.subject, r.object), max(r.subject, r.object)): Features(np.zeros(1), vector[None])
             for r, (_, vector) in zip(scene.relations, pairs, strict=True)

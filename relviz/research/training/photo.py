@@ -87,9 +87,9 @@ class Objective(nn.Module):
             tied.embeddings.copy_(embed(embedder, texts))
             tied.bias.copy_((instances / instances.mean()).log())
         if cropped := [photo.crops for photo in samples.photos if photo.crops is not None]:
-            counts = sum(crops.any(dim=-1, keepdim=True).sum(dim=0) for crops in cropped)
-            total = sum(crops.float().sum(dim=0) for crops in cropped)
-            model.pixel_centres.copy_(total / torch.as_tensor(counts).clamp(min=1))
+            crops = torch.cat(cropped)
+            taken = crops.any(dim=-1, keepdim=True).sum(dim=0).clamp(min=1)
+            model.pixel_centres.copy_(crops.sum(dim=0, dtype=torch.float32) / taken)
 
     def loss(self, indices: Tensor) -> Tensor:
         objects, batch = self.samples.batch(indices, varied=True)

@@ -91,7 +91,8 @@ class Samples:
         folds = [counted[fold::_GRAPH_FOLDS] for fold in range(_GRAPH_FOLDS)]
         folds.append([example for example in examples if example.source not in _IN_GRAPH])
         self.photos: list[PhotoSample] = []
-        vocabulary, subgraphs = [parse(text) for text in config.vocabulary], []
+        vocabulary = [parse(text) for text in config.vocabulary]
+        subgraphs: list[list[Tensor]] = []
         for fold in filter(None, folds):
             rows: dict[tuple[str, str], int] = {}
             first_row = sum(len(done[0]) for done in subgraphs)

@@ -19,6 +19,7 @@ class DataSource(_Section):
 
     With `splits`, only base predicates between base objects are kept. `limit` takes an even sample of that many items.
     `boxes` says whose boxes a V-COCO photo has, and `weight` scales the loss on the source's verdicts.
+    `backbone` reads this source with a larger CLIP model too, so that a calibration learns its worth.
     """
 
     format: Literal[
@@ -39,6 +40,7 @@ class DataSource(_Section):
     splits: str | None = None
     pixels: bool = True
     boxes: Literal["true", "detected"] = "true"
+    backbone: str | None = None
     weight: PositiveFloat = 1.0
     limit: PositiveInt | None = None
 

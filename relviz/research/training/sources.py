@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from relviz.analysis import Analysis
-from relviz.backbones.clip import Clip
+from relviz.backbones.clip import Clip, backbone_name, shared_clip
 from relviz.backbones.detector import ObjectDetector
 from relviz.backbones.runtime import choose_device
 from relviz.backbones.text_embedder import TextEmbedder
@@ -67,6 +67,11 @@ class Reader:
         return examples
 
     def examples(self, source: DataSource, split: str = "train") -> list[Example]:
+        if (
+            source.backbone
+            and (clip := shared_clip(backbone_name(source.backbone), self.clip.device)).name != self.clip.name
+        ):
+            return Reader(self.data, clip, self.ray).examples(source, split)
         items = self._items(source, split)
         items = items if source.format in ("vcoco", "vsr") else sample(items, source.limit)
         if self.ray:
@@ -137,9 +142,11 @@ class Reader:
                 return read_crop_embeddings(path)
             case "vcoco" | "vsr":
                 coco = (read_vcoco if source.format == "vcoco" else read_vsr)(path, split)
+                photos = [scene for scene in coco if scene.photo]
+                if source.boxes == "detected":
+                    return sample(photos, source.limit)
                 # A limit thins only the scenes without a photo, which are by far the most.
-                bare = [scene for scene in coco if not scene.photo and source.boxes == "true"]
-                return [*(scene for scene in coco if scene.photo), *sample(bare, source.limit)]
+                return [*photos, *sample([scene for scene in coco if not scene.photo], source.limit)]
         scenes = _scenes(source, path, split)
         if source.splits:
             scenes = list(map(vidvrd.read_splits(self.data / source.splits).base_only, scenes))
@@ -182,5 +189,5 @@ def _worker(data: Path, backbone: str, cache: Path) -> Reader:
     return Reader(data, Clip(backbone, choose_device()))
 
 
-def _extract(source: DataSource, reader: Callable[[], Reader], item: Item) -> int:
-    return len(reader().read(source, item))
+def _extract(source: DataSource, reader: Callable[[], Reader], item: Item) -> str:
+    return f"{len(reader().read(source, item))} examples"

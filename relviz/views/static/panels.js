@@ -111,21 +111,21 @@ function notes(model) {
 
 const PARTS = {
   score: "The probability that this triplet holds",
-  proposal: "That the two objects are related at all",
+  proposal: "That the two objects interact, or for a spatial relation that they are related at all",
   fusion: "What the photo model makes of the pair",
-  knowledge: "What the knowledge graph expects of these two",
-  boxes: "The probability before the pixels are read",
-  crop: "What the pair's pixels say: 50% is neutral",
+  knowledge: "What the photo model makes of the pair with the knowledge graph",
+  video: "What the video model makes of the pair's second",
+  crop: "What plain CLIP sees in the pair's crop: 50% is neutral",
 };
 
-/** `host.setKnowledge(on)` scores a photo again with or without the knowledge graph. */
+/** `host.setKnowledge(on)` scores again with or without the knowledge graph. */
 function why(model, player, host) {
   const element = h("aside.rv-card.rv-why");
   const line = (name, value) => h("div.rv-part", { title: PARTS[name] }, h("span", {}, name), meter(value), h("span.rv-figure", {}, percent(value)));
   const fact = ({ subject, predicate, object, instances, source }) =>
     h("li", {}, h("span", {}, `${subject} `, h("b", {}, predicate), ` ${object}`), h("span.rv-hint", {}, `${Math.round(instances).toLocaleString("en")}× in ${source.replaceAll("_", " ")}`));
   const onchange = ({ target }) => host.setKnowledge(target.checked);
-  const toggle = host.setKnowledge && !model.isVideo && h("label.rv-check", {}, h("input", { type: "checkbox", checked: model.view.knowledge, onchange }), "Use knowledge");
+  const toggle = host.setKnowledge && h("label.rv-check", {}, h("input", { type: "checkbox", checked: model.view.knowledge, onchange }), "Use knowledge");
 
   model.on("filter select", () => {
     const relation = model.focus;

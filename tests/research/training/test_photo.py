@@ -5,8 +5,7 @@ import pytest
 import torch
 from pydantic import ValidationError
 
-from relviz.analysis import Features
-from relviz.backbones.clip import FAST_BACKBONE
+from relviz.analysis import FAST_BACKBONE, Features
 from relviz.language.phrases import parse
 from relviz.models import checkpoint
 from relviz.research.corpus import Example
