@@ -115,6 +115,7 @@ class PairTrace:
     - `score`: the probability that is reported.
     - `proposal`: the probability that the pair interacts or, beside a predicate that is no action, is related at all.
     - `fusion`, `knowledge` and `video`: the probability by each branch of the photo model, and by DCRAN.
+    - `boxes`: the fusion branch's probability without the pixels.
     - `crop`: what plain CLIP's cosines add to the score, as a probability (0.5 is nothing).
     - `pixels`: cosine of the pair's CLIP crop and the triplet's sentence. It and `crop` are NaN where unused.
     - From DCRAN, three cosines in CLIP's space: `dynamic` (the pair and the prompt that DRP made for it), `static`

@@ -9,6 +9,7 @@ from relviz.analysis import Analysis
 from relviz.backbones.text_embedder import TextEmbedder
 from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.phrases import parse
+from relviz.models.windows import cut, labels_in, moments
 from relviz.scene import Media, Track
 
 RIDER = (("person", [260, 60, 380, 300]), ("horse", [160, 160, 500, 440]))
@@ -37,10 +38,13 @@ def photo(*objects):
     return Analysis(Media("photo.jpg", "image", 640, 480), tuple(tracks))
 
 
-def values(model, analysis, texts, name="p_true", knowledge=None):
-    """One of the model's values as {(subject id, object id): a row with a column for each text}."""
-    traces = model.traces(analysis, phrases(*texts), embedder(), knowledge or graph())
-    return {(trace.subject, trace.object): trace.values[name][0] for trace in traces}
+def values(model, analysis, texts, knowledge=None):
+    """The mean of the model's branches as {(subject id, object id): a probability for each text}."""
+    (moment,) = moments(analysis)
+    windows = cut(analysis.with_backbone(model.config.backbone), [moment], embedder())
+    output = model.predict(windows, labels_in([moment]), phrases(*texts), embedder(), knowledge or graph())
+    means = model.mix({name: log_p.exp() for name, log_p in output.branches.items() if name != "boxes"})
+    return dict(zip(moment.pairs(), means.numpy(), strict=True))
 
 
 def write_vrd(folder, train, test):

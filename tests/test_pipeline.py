@@ -11,6 +11,7 @@ from relviz.errors import RelvizError
 from relviz.language.phrases import parse
 from relviz.limits import MAX_PREDICATES
 from relviz.models import checkpoint
+from relviz.models.probes import Probes, ProbesConfig
 from relviz.pipeline import _default_backbone
 from tests.staged import clip, scores
 
@@ -70,11 +71,14 @@ def test_a_triplet_carries_its_reasons(detector, jockey):
     assert not detector.score(jockey, "riding", knowledge=False).relations[0].facts
 
 
-def test_the_first_screen_has_one_action_and_one_place_for_a_pair(detector, jockey):
-    scene = detector.score(jockey, min_score=0)
-    assert triplets(scene)[0] == ("person", "riding", "horse")
-    kinds = [(frozenset((r.subject, r.object)), bool(parse(r.predicate).verb)) for r in scene.relations]
-    assert len(set(kinds)) == len(kinds)
+def test_the_first_screen_leads_with_actions_and_says_no_more_of_their_pairs(detector, data):
+    scene = detector.score(detector.analyze(data / "samples" / "photos" / "riders_on_beach.jpg"))
+    actions = [parse(relation.predicate).is_action for relation in scene.relations]
+    assert triplets(scene)[:2] == [("person", "riding", "horse")] * 2
+    assert actions == sorted(actions, reverse=True) and not all(actions)
+    pairs = [(frozenset((r.subject, r.object)), action) for r, action in zip(scene.relations, actions, strict=True)]
+    assert all(action or pairs.count((pair, False)) == 1 + pairs.count((pair, True)) == 1 for pair, action in pairs)
+    assert relviz.SceneGraph.from_json(scene.to_json()).to_dict() == scene.to_dict()
 
 
 def test_a_mirror_swaps_left_and_right(detector):
@@ -124,8 +128,10 @@ def test_an_empty_scene_says_why():
 
 def test_the_papers_backbone_works_with_shipped_weights(data):
     large = relviz.load(device="cpu", backbone="ViT-L/14")
-    scene = large.score(large.analyze(data / "samples" / "photos" / "jockey.jpg"), TYPED)
-    assert triplets(scene)[0] == ("person", "riding", "horse")
+    analysis = large.analyze(data / "samples" / "photos" / "jockey.jpg")
+    scene, without = (large.score(seen, "riding, feeding") for seen in (analysis, analysis.with_backbone("ViT-B/32")))
+    assert triplets(scene) == triplets(without) == [("person", "riding", "horse")]
+    assert scene.relations[0].score != without.relations[0].score
 
 
 def test_a_ball_that_flies_about_is_not_held(detector):
@@ -142,15 +148,15 @@ def test_a_ball_that_flies_about_is_not_held(detector):
 @pytest.mark.parametrize(
     ("device", "given", "backbone"),
     [
-        ("cpu", "video", "ViT-B/32"),
-        ("cuda", "video", "ViT-L/14"),
-        ("cuda", "evidence-b32", "ViT-B/32"),
-        ("cpu", "evidence-l14", "ViT-L/14"),
+        ("cpu", None, "ViT-B/32"),
+        ("cuda", None, "ViT-L/14"),
+        ("cuda", "ViT-B/32", "ViT-L/14"),
+        ("cpu", "ViT-B/16", "ViT-B/16"),
     ],
 )
 def test_the_default_backbone_suits_the_device_and_the_checkpoint(device, given, backbone):
-    model = checkpoint.load(given)
-    assert _default_backbone({model.kind: model}, torch.device(device)) == backbone
+    model = Probes(ProbesConfig(backbone=given)) if given else checkpoint.load("video")
+    assert _default_backbone([model], torch.device(device)) == backbone
 
 
 def test_the_first_screen_leaves_out_a_shelf_of_small_things(detector):

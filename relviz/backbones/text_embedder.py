@@ -15,7 +15,7 @@ from relviz.language.phrases import plain
 from relviz.scene import Array
 
 # CLIP's text embeddings crowd round one direction. These words only locate it, so that it can be taken away.
-_EVERYDAY = (
+EVERYDAY_WORDS = (
     "man woman child animal dog bird fish car boat house room street tree water sky food fruit table chair shirt "
     "tool machine toy paper box holding using making moving looking sitting playing carrying opening working eating "
     "on in near with under behind over at"
@@ -27,7 +27,7 @@ class TextEmbedder:
 
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
-        self._centre = self._raw(_EVERYDAY).mean(axis=0)
+        self._centre = self._raw(EVERYDAY_WORDS).mean(axis=0)
         self._centred = lru_cache(maxsize=64)(self._centre_and_scale)
 
     @classmethod

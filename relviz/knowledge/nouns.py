@@ -43,6 +43,11 @@ class Taxonomy:
             yield sense, steps
             sense, steps = self.parents[sense], steps + 1
 
+    def words_for(self, noun: str) -> list[str]:
+        """The single words that name the noun or a kind of it."""
+        wanted, words = self.sense(noun), (word for word in sorted(self.senses) if " " not in word)
+        return [word for word in words if any(sense == wanted for sense, _ in self.lineage(word))]
+
 
 class NounMatch(NamedTuple):
     """Weights from 0 to 1 of shape (labels, nouns).

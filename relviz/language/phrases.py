@@ -70,6 +70,10 @@ class Phrase:
         return bool(self.verb) and self.spatial in ("", "on", "inside")
 
     @property
+    def is_comparison(self) -> bool:
+        return self.text.endswith(" than")
+
+    @property
     def needs_motion(self) -> bool:
         """Whether only movement can show it, as with "walking past" or "faster than"."""
         return self.spatial in DIRECTIONS or self.text == "faster than"

@@ -50,14 +50,6 @@ TRAVELLING = frozenset(
     "walking".split()
 )
 ANY_MOVEMENT = frozenset({"coming", "going", "heading", "moving", "travelling"})
-# Actions that are mere contact, and part of many others.
-CONTACTS = frozenset({"holding", "touching"})
-# Actions that show in how a video goes on, more than in any one of its frames.
-DRAWN_OUT = frozenset({"fighting", "fighting with", "playing with"})
-# Actions that keep the two together.
-ATTACHED = frozenset({"carrying", "holding", "riding", "wearing"})
-# Actions that show in the paths of a video, and not in one picture.
-PURSUITS = frozenset({"chasing", "following"})
 
 
 def _both_ways(*pairs: tuple[str, str]) -> dict[str, str]:
@@ -74,5 +66,3 @@ REVERSED = _both_ways(("toward", "away from"))
 REVERSED_ACTIONS = _both_ways(("picking up", "putting down"), ("sitting down on", "getting up from"))
 # Places that only movement can show.
 DIRECTIONS = frozenset({"toward", "away from", "past"})
-# Places that nothing has while it rests.
-ON_THE_MOVE = DIRECTIONS | {"with"}

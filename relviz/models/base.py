@@ -1,5 +1,6 @@
 """What every trained part of relviz has in common."""
 
+from functools import lru_cache
 from itertools import pairwise
 from typing import ClassVar
 
@@ -8,12 +9,14 @@ from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
 from relviz.analysis import FAST_BACKBONE
+from relviz.language.phrases import plain
 
 
 class ModelConfig(BaseModel):
     """All that is needed to build a model again.
 
     `vocabulary` holds the `Phrase.text` of its training predicates, and `verified` those that had false examples too.
+    `people` lists the nouns that it reads as "person", the one label that all its false examples have for a subject.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -22,6 +25,19 @@ class ModelConfig(BaseModel):
     embedding_width: int = 512
     vocabulary: tuple[str, ...] = ()
     verified: tuple[str, ...] = ()
+    people: str = ""
+
+    def general_label(self, label: str) -> str:
+        """The label as the model reads it: "person" for "cyclist", "young cyclists" and "cyclist 2"."""
+        if not self.people:
+            return label
+        noun = next((word for word in reversed(plain(label).split()) if not word.isdecimal()), "")
+        return "person" if {noun, noun.removesuffix("s")} & _words(self.people) else label
+
+
+@lru_cache(maxsize=4)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 class RelationModel(nn.Module):

@@ -28,12 +28,12 @@ _CLASSES = {
 class _Header(BaseModel):
     format: Literal["relviz-checkpoint"]
     version: int
-    kind: str
+    kind: Literal["video", "photo", "calibration", "probes", "evidence"]
     model: dict[str, Any]
 
 
 def save(model: RelationModel, folder: Path) -> None:
-    header = _Header(format="relviz-checkpoint", version=VERSION, kind=model.kind, model=model.config.model_dump())
+    header = _Header(format="relviz-checkpoint", version=VERSION, kind=model.kind, model=model.config.model_dump())  # type: ignore[arg-type]
     with replacing(folder / _FILES[0]) as config, replacing(folder / _FILES[1]) as weights:
         config.write_text(header.model_dump_json(indent=1) + "\n", encoding="utf-8")
         save_file({name: value.cpu().contiguous() for name, value in model.state_dict().items()}, weights)
@@ -46,7 +46,7 @@ def load(name: str | Path) -> RelationModel:
         header = _Header.model_validate_json((folder / _FILES[0]).read_bytes())
         if header.version > VERSION:
             raise RelvizError(f"The checkpoint {name} has format version {header.version}, which needs a newer relviz.")
-        kind, config, weights = header.kind, header.model, load_file(folder / _FILES[1])
+        kind, config, weights = str(header.kind), header.model, load_file(folder / _FILES[1])
         if header.version == 1:
             kind, config, weights = from_version_1(kind, config, weights)
         model_class = resolve_name(_CLASSES[kind])

@@ -104,6 +104,11 @@ def moments(analysis: Analysis) -> list[Moment]:
     ]
 
 
+def labels_in(chosen: Sequence[Moment]) -> list[str]:
+    """The label of each tracklet, in the order of `Windows`."""
+    return [track.label for moment in chosen for track in moment.tracks]
+
+
 def runs(every: Sequence[Moment], most_pairs: int) -> Iterator[Sequence[Moment]]:
     """Consecutive moments with at most `most_pairs` pairs in all, or else one moment."""
     first = pairs = 0
@@ -129,7 +134,7 @@ def cut(analysis: Analysis, chosen: Sequence[Moment], embedder: TextEmbedder, pi
     for row, (moment, pair) in enumerate(pairs if width else ()):
         if found := analysis.union(*pair):
             unions[row] = _with_changes(found, moment.middle)
-    media, (names, classes) = analysis.media, np.unique([track.label for _, track in rows], return_inverse=True)
+    media, (names, classes) = analysis.media, np.unique(labels_in(chosen), return_inverse=True)
     return Windows(
         sizes=torch.tensor([len(moment.tracks) for moment in chosen]),
         boxes=normalise(np.stack([_boxes(analysis, track, moment) for moment, track in rows]), media),

@@ -8,6 +8,7 @@ import numpy as np
 
 from relviz.analysis import Analysis, Features, Key
 from relviz.language.phrases import parse
+from relviz.models.base import ModelConfig
 from relviz.models.windows import LENGTH, Moment, moments
 from relviz.scene import Relation, SceneGraph
 
@@ -26,8 +27,9 @@ class Example:
     """A photo or a video with its true `relations`. `source` is the format that it came in.
 
     Of the subjects in `labelled`, or of all if it is None, any other predicate of the source went unlabelled, but for
-    the `ignored` triplets. `false` relations were labelled as such. Examples of one `group` are never parted between
-    training and validation, and `weight` scales the loss on their verdicts.
+    the `ignored` triplets. `false` relations were labelled as such, and `absent` predicates are taken to be false.
+    Examples of one `group` are never parted between training and validation,
+    and `weight` scales the loss on their verdicts.
     """
 
     analysis: Analysis
@@ -36,6 +38,7 @@ class Example:
     labelled: frozenset[int] | None = None
     ignored: frozenset[Triplet] = frozenset()
     false: tuple[Relation, ...] = ()
+    absent: tuple[str, ...] = ()
     group: str = ""
     weight: float = 1.0
 
@@ -59,6 +62,11 @@ class Example:
             ignored=frozenset((new[s], text, new[o]) for s, text, o in self.ignored if s in new and o in new),
             false=moved(self.false),
         )
+
+    def read_by(self, config: ModelConfig) -> "Example":
+        """With the labels as that model reads them."""
+        tracks = tuple(replace(track, label=config.general_label(track.label)) for track in self.analysis.tracks)
+        return replace(self, analysis=replace(self.analysis, tracks=tracks))
 
     def labelled_moments(self) -> Iterator[tuple[Moment, tuple[Relation, ...]]]:
         """A video's windows in which it is known what holds, each with those relations."""
@@ -104,9 +112,12 @@ def vocabulary_of(examples: Sequence[Example], fewest: int) -> tuple[str, ...]:
 
 
 def verified_among(vocabulary: Collection[str], examples: Sequence[Example], fewest: int) -> tuple[str, ...]:
-    """The predicates that are labelled `fewest` times or more in the sources that have false examples."""
-    exhaustive = [example for example in examples if example.source in EXHAUSTIVE]
-    return tuple(text for text in vocabulary_of(exhaustive, fewest) if text in vocabulary)
+    """The predicates that are labelled `fewest` times or more in the sources that have false examples.
+
+    Beside those, any comparison is verified, as it is false the other way round.
+    """
+    labelled = vocabulary_of([example for example in examples if example.source in EXHAUSTIVE], fewest)
+    return tuple(text for text in vocabulary if text in labelled or (labelled and parse(text).is_comparison))
 
 
 def without_verbs(

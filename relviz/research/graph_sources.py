@@ -69,7 +69,9 @@ def read_wordnet(path: Path) -> Taxonomy:
     """From rows of id, lexicographer's file, lemmas, hypernyms and parts. Each lemma keeps its most general sense."""
     rows = _rows(path, 5)[1:]
     number = {row[0]: index for index, row in enumerate(rows)}
-    parents = [next((number[key] for key in row[3].split("|") if key in number), -1) for row in rows]
+    # Of several hypernyms, one outside the top file says most; among those in it, "person" comes after "causal agent".
+    hypernyms = [[number[key] for key in row[3].split("|") if key in number] for row in rows]
+    parents = [next((one for one in own if rows[one][1] != "Tops"), own[-1]) if own else -1 for own in hypernyms]
     kinds = [0] * len(rows)
     for sense in parents:
         for _ in range(len(rows)):

@@ -15,7 +15,7 @@ from relviz.models.calibration import Calibration
 from relviz.models.dcran.model import Dcran
 from relviz.models.multilabel import covers
 from relviz.models.photo.model import PhotoModel, label_pairs
-from relviz.models.windows import Moment, Windows, cut, ordered_pairs
+from relviz.models.windows import Moment, Windows, cut, labels_in, ordered_pairs
 from relviz.scoring.crop_features import centred, sentence_products
 
 GRAPH_INPUTS = (
@@ -38,7 +38,18 @@ CROP_INPUTS = (
     "large_union_cosine",
 )
 INPUTS = (
-    *("bias", "fusion", "video", "interacts", "related", "spatial", "detection", "text_fit", "text_plausibility"),
+    *(
+        "bias",
+        "fusion",
+        "boxes",
+        "video",
+        "interacts",
+        "related",
+        "spatial",
+        "detection",
+        "text_fit",
+        "text_plausibility",
+    ),
     *GRAPH_INPUTS,
     *CROP_INPUTS,
 )
@@ -144,7 +155,7 @@ class FeatureReader:
         embedder = self.embedder.sibling(video.config.backbone)
         if embedder is not self.embedder:
             windows = cut(analysis.with_backbone(video.config.backbone), moments, embedder)
-        return video.predict(windows, phrases, embedder)
+        return video.predict(windows, labels_in(moments), phrases, embedder)
 
     def _text_inputs(self, objects: Tensor, phrases: Sequence[Phrase]) -> dict[str, Tensor]:
         """From the objects' labels (E, D): the log of how much better each suits the verb as text than others do."""

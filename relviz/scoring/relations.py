@@ -10,7 +10,7 @@ from relviz.language.phrases import Phrase
 from relviz.scene import DEFAULT_MIN_SCORE, Array, PairTrace, Relation
 from relviz.scoring.spans import Spans, events, merge
 
-_PARTS = ("proposal", "fusion", "knowledge", "video", "crop")
+_PARTS = ("proposal", "boxes", "fusion", "knowledge", "video", "crop")
 _CURVE_POINTS = 120
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.ndimage import gaussian_filter1d, grey_closing, maximum_filter1d
 
 from relviz.scene import DEFAULT_MIN_SCORE, Array
 
@@ -14,6 +14,8 @@ SMOOTHING = 0.7
 
 # A span lasts while its score stays above this share of the peak among so many windows around it.
 _KEEP, _NEIGHBOURHOOD = 0.5, 7
+# A dip below the threshold ends no span if it lasts for at most this many windows.
+_DIP = 2
 
 
 class Spans(NamedTuple):
@@ -34,10 +36,10 @@ class Spans(NamedTuple):
 def events(windows: Array, curves: Array) -> Spans:
     """The spans of one unbroken stretch. Each scores its own mean, whatever happens in the rest of the video.
 
-    A span never crosses the default threshold, so a clear event is not watered down by a long, doubtful tail.
+    A span ends where it falls below the default threshold, so that a long, doubtful tail waters no event down.
     """
     near_peak = curves >= _KEEP * maximum_filter1d(curves, _NEIGHBOURHOOD, axis=0, mode="nearest")
-    likely = curves >= DEFAULT_MIN_SCORE
+    likely = grey_closing(curves, size=(_DIP + 1, 1), mode="nearest") >= DEFAULT_MIN_SCORE
     found = (runs_of(near_peak & level, curves) for level in (likely, ~likely))
     columns, firsts, lasts, scores = (np.concatenate(part) for part in zip(*found, strict=True))
     # Where two windows overlap, each stands for its half of the overlap.

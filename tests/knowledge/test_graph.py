@@ -13,8 +13,24 @@ LABELS = st.sampled_from(["person", "horse", "cell phone", "Dining_Table", "llam
 TEXTS = st.sampled_from(["riding", "on", "left of", "pouring coffee into", "zorbing", "opposite", "standing beside"])
 
 
+def pooled(statistics):
+    """(pairs, 4, phrases): the logarithms of the loose probabilities, averaged over the channels."""
+    return np.log(statistics.chances[:, 1].mean(axis=1))
+
+
 def chance(subject, text, target, knowledge=None):
-    return (knowledge or graph()).statistics([(subject, target)], phrases(text), embedder()).pooled[0, 0, 0]
+    return pooled((knowledge or graph()).statistics([(subject, target)], phrases(text), embedder()))[0, 0, 0]
+
+
+@pytest.mark.parametrize("noun", ["cyclist", "skater", "chef", "man"])
+def test_every_kind_of_person_is_a_person(noun):
+    assert noun in graph().nouns.taxonomy.words_for("person")
+
+
+def test_a_hidden_verb_leaves_no_fact():
+    asked = phrases("riding", "riding in", "feeding")
+    assert graph().instances_of(asked).all()
+    assert graph().without_verbs({"riding"}).instances_of(asked).astype(bool).tolist() == [False, False, True]
 
 
 def test_the_shipped_graph_is_small_and_larger_than_the_papers():
@@ -42,7 +58,7 @@ def test_common_sense(likely, unlikely):
 
 @settings(max_examples=15)
 @given(st.lists(st.tuples(LABELS, LABELS), min_size=1, max_size=4), st.lists(TEXTS, min_size=1, max_size=4))
-def test_evidence_is_a_probability_that_ignores_what_else_is_asked(pairs, texts):
+def test_statistics_are_probabilities_that_ignore_what_else_is_asked(pairs, texts):
     together = graph().statistics(pairs, phrases(*texts), embedder())
     alone = graph().statistics(pairs[-1:], phrases(texts[-1]), embedder())
     assert ((together.chances > 0) & (together.chances <= 1)).all()
@@ -50,10 +66,10 @@ def test_evidence_is_a_probability_that_ignores_what_else_is_asked(pairs, texts)
 
 
 def test_what_a_subject_does_is_the_same_for_any_object():
-    evidence = graph().statistics(
+    statistics = graph().statistics(
         [("dog", "sofa"), ("dog", "person"), ("cup", "person")], phrases("chasing"), embedder()
     )
-    subject, target = evidence.pooled[:, 0, 1:3].T
+    subject, target = pooled(statistics)[:, 1:3, 0].T
     assert subject[0] == subject[1] > subject[2]
     assert target[0] != target[1] == target[2]
 

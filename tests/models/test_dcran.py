@@ -10,7 +10,7 @@ from relviz.errors import RelvizError
 from relviz.io.files import WEIGHTS, shipped_checkpoints
 from relviz.models import checkpoint
 from relviz.models.dcran.drp import Prompt
-from relviz.models.windows import Windows, moments
+from relviz.models.windows import moments, ordered_pairs
 from tests.staged import clip
 
 
@@ -24,7 +24,7 @@ def test_the_prompt_cosines_are_those_of_the_adapted_texts():
 
 
 def test_pairs_stay_within_their_window_and_know_their_opposite():
-    subjects, objects, reverse = Windows(torch.tensor([2, 3]), *[torch.empty(0)] * 5).pairs()
+    subjects, objects, reverse = ordered_pairs(torch.tensor([2, 3]))
     assert list(zip(subjects.tolist(), objects.tolist(), strict=True)) == [
         (0, 1), (1, 0), (2, 3), (2, 4), (3, 2), (3, 4), (4, 2), (4, 3)
     ]  # fmt: skip
@@ -37,7 +37,7 @@ def test_windows_last_a_second_at_any_frame_rate(fps):
     assert np.allclose([(moment.start, moment.end) for moment in moments(analysis)], [(0, 1), (0.5, 1.5), (1, 2)])
 
 
-@pytest.mark.parametrize("name", shipped_checkpoints())
+@pytest.mark.parametrize("name", [*shipped_checkpoints(), "calibration"])
 def test_shipped_checkpoints_are_small_and_have_a_card(name):
     assert sum(weight.numel() for weight in checkpoint.load(name).parameters()) < 5e6
     assert "research" in (WEIGHTS / name / "README.md").read_text()
@@ -47,7 +47,7 @@ def test_a_bad_checkpoint_is_named(tmp_path):
     folder = shutil.copytree(WEIGHTS / "video", tmp_path / "mine")
     config = json.loads((folder / "config.json").read_text())
     for changed, cause in (
-        ({"version": 2}, "newer relviz"),
+        ({"version": checkpoint.VERSION + 1}, "newer relviz"),
         ({"kind": "x"}, "kind"),
         ({"model": {}}, "fit each other"),
     ):

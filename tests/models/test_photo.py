@@ -1,4 +1,4 @@
-from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -6,13 +6,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relviz.analysis import Features
 from relviz.models.checkpoint import load
 from relviz.models.photo.fusion import spell
-from relviz.models.photo.model import SCORED_PAIRS
 from relviz.models.photo.proposal import rating_labels
-from relviz.scene import Fact
-from tests.photo_support import RIDER, embedder, graph, photo, phrases, values
+from relviz.models.windows import cut, labels_in, moments
+from tests.photo_support import RIDER, embedder, photo, phrases, values
 
 SIDE_BY_SIDE = (("car", [40, 200, 260, 340]), ("bus", [300, 120, 620, 350]))
 TEXTS = ["riding", "left of", "right of", "underneath", "pouring coffee into", "zorbing", "standing left of", "amid"]
@@ -22,9 +20,12 @@ BOXES = st.tuples(st.integers(0, 400), st.integers(0, 300), st.integers(0, 240),
 OBJECTS = st.lists(st.tuples(st.sampled_from(["person", "horse", "cup", "flumph"]), BOXES), min_size=2, max_size=4)
 
 
+cached_load = cache(load)
+
+
 @pytest.fixture(scope="module")
 def model():
-    return load("photo")
+    return cached_load("photo")
 
 
 @pytest.mark.parametrize(
@@ -46,15 +47,13 @@ def test_a_horse_does_not_ride_a_person(model):
 
 
 @settings(max_examples=10)
-@given(OBJECTS, st.sampled_from(TEXTS))
-def test_values_are_probabilities_that_ignore_the_other_phrases(model, objects, text):
-    together, alone = (model.traces(photo(*objects), phrases(*texts), embedder(), graph()) for texts in (TEXTS, [text]))
+@given(OBJECTS, st.sampled_from(TEXTS), st.sampled_from(["photo", "photo-vrd"]))
+def test_values_are_probabilities_that_ignore_the_other_phrases(objects, text, name):
+    together, alone = (values(cached_load(name), photo(*objects), texts) for texts in (TEXTS, [text]))
     assert len(alone) == len(objects) * (len(objects) - 1)
-    for many, one in zip(together, alone, strict=True):
-        assert set(many.values) == {"p_true", "p_annotated", "proposal", "fusion", "knowledge"}
-        for name, row in many.values.items():
-            assert ((row >= 0) & (row <= 1)).all()
-            assert row[0, TEXTS.index(text)] == pytest.approx(one.values[name].item(), rel=1e-2, abs=1e-6)
+    for pair, row in together.items():
+        assert ((row >= 0) & (row <= 1)).all()
+        assert row[TEXTS.index(text)] == pytest.approx(alone[pair].item(), rel=1e-2, abs=1e-6)
 
 
 def test_a_mirror_swaps_left_and_right(model):
@@ -67,48 +66,54 @@ def test_a_mirror_swaps_left_and_right(model):
 
 
 def test_knowledge_can_be_switched_off(model):
-    trace, _ = model.traces(photo(*RIDER), phrases("riding"), embedder(), None)
-    assert "knowledge" not in trace.values
-    assert trace.values["p_true"] == pytest.approx(trace.values["fusion"] * trace.values["proposal"])
+    every = moments(photo(*RIDER))
+    output = model.predict(cut(photo(*RIDER), every, embedder()), labels_in(every), phrases("riding"), embedder(), None)
+    assert list(output.branches) == ["fusion", "boxes"]
+    assert output.branches["fusion"][0].exp() > 0.5
 
 
-@pytest.mark.parametrize("verb", ["vaulting", "feeding"])
-def test_one_fact_of_the_users_changes_the_score(model, verb):
-    taught = graph().with_facts([Fact("person", verb, "horse", 1, "user")])
-    before, after = (values(model, photo(*RIDER), [verb, "under"], knowledge=g)[10, 20] for g in (graph(), taught))
-    assert after[0] > before[0] + 0.15
-    assert after[1] == pytest.approx(before[1], abs=0.02)
+def test_a_rival_lowers_a_bystanders_proposal(model):
+    bicycle, beside, rider = (
+        ("bicycle", [260, 220, 400, 440]),
+        ("person", [200, 90, 310, 420]),
+        ("person", [280, 80, 390, 390]),
+    )
+    alone, with_rider = (
+        model.propose(photo(*objects), embedder())[1] for objects in ((bicycle, beside), (bicycle, beside, rider))
+    )
+    assert with_rider[2, 0] > with_rider[1, 0] < 0.75 * alone[1, 0]
 
 
-def test_a_crowd_is_cut_to_the_best_proposals_and_the_cropped_pairs(model):
-    cups = [("cup", [30 * index, 0, 30 * index + 8, 8]) for index in range(20)]
-    analysis = photo(*RIDER, *cups)
-    proposals = model.propose(analysis, embedder())
-    assert np.unravel_index(proposals.argmax(), proposals.shape) == (0, 1)
-    assert not proposals.diagonal().any()
-    scored = values(model, analysis, ["riding"])
-    assert len(scored) == SCORED_PAIRS
-    left_out = next((30, other) for other in range(220, 30, -10) if (30, other) not in scored)
-    cropped = replace(analysis, union_embeddings={left_out: Features(np.zeros(1), np.ones((1, 512), np.float32))})
-    assert set(values(model, cropped, ["riding"])) == {*scored, left_out, left_out[::-1]}
+def test_in_a_crowd_every_pair_is_scored_and_the_one_that_interacts_is_cropped_first(model):
+    analysis = photo(*RIDER, *(("cup", [30 * index, 0, 30 * index + 8, 8]) for index in range(20)))
+    related, interacts = model.propose(analysis, embedder())
+    assert np.unravel_index(interacts.argmax(), interacts.shape) == (0, 1)
+    assert not related.diagonal().any()
+    assert len(values(model, analysis, ["riding"])) == 22 * 21
+    cropped = model.pairs_to_crop(analysis, embedder())
+    assert cropped[0] == (10, 20) and len(cropped) < 22
 
 
 @pytest.mark.parametrize("objects", [(), RIDER[:1]])
 def test_fewer_than_two_objects_have_no_pairs(model, objects):
-    assert values(model, photo(*objects), ["on"]) == {}
-    assert model.propose(photo(*objects), embedder()).shape == (len(objects), len(objects))
+    assert model.pairs_to_crop(photo(*objects), embedder()) == []
+    assert model.propose(photo(*objects), embedder())[0].shape == (len(objects), len(objects))
+
+
+@pytest.mark.parametrize(
+    ("label", "read"),
+    [("cyclist", "person"), ("Young Jockeys", "person"), ("player 2", "person"), ("ruler", "ruler"), ("pony", "pony")],
+)
+def test_words_for_people_are_read_as_person(model, label, read):
+    assert model.config.general_label(label) == read
 
 
 def test_the_decoder_gives_the_likelihood_that_it_is_trained_on(model):
-    texts = ["on", "on top of", "sitting next to"]
-    spelling, pairs = spell(texts, model.lexicon), torch.tensor([[0, 1], [1, 0]])
-    generator = torch.Generator().manual_seed(0)
-    regions = torch.rand(2, 3, model.config.width, generator=generator)
-    labels = torch.randn(2, 512, generator=generator)
+    spelling = spell(["on", "on top of", "standing next to"], model.lexicon)
+    tokens = torch.randn(2, 5, model.config.width, generator=torch.Generator().manual_seed(0))
     truth = torch.cartesian_prod(torch.arange(2), torch.arange(3), torch.zeros(1, dtype=torch.long))
-    dataset_logit_bias = torch.zeros(1, len(spelling.prefixes), len(model.lexicon))
-    losses = model.fusion.loss(regions, labels, pairs, spelling, truth, dataset_logit_bias)
-    torch.testing.assert_close(model.fusion(regions, labels, pairs, spelling).flatten(), -losses, rtol=1e-3, atol=1e-3)
+    losses = model.fusion.loss(tokens, spelling, truth, torch.zeros(1, len(spelling.prefixes), len(model.lexicon)))
+    torch.testing.assert_close(model.fusion(tokens, spelling).flatten(), -losses, rtol=1e-3, atol=1e-3)
 
 
 def test_rating_labels_follow_the_overlap_with_an_annotated_pair():

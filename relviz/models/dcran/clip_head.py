@@ -25,12 +25,12 @@ class ClipHead(nn.Module):
         self.config = config
         self.multilabel = MultiLabelHead(config.vocabulary, config.embedding_width, config.width)
         relations = len(self.multilabel.spatial_relations)
-        self.spatial = mlp(config.width + 2 * COURSE_FEATURES, config.width, relations, dropout=config.dropout)
+        self.spatial = mlp(config.width + 2 * COURSE_FEATURES, config.width, max(relations, 1), dropout=config.dropout)
 
     def forward(self, pairs: Encoded, queries: Queries) -> tuple[Tensor, Tensor]:
         """(E, P) each: the log probability that a phrase is true, and the paper's logit within it."""
         logits = pairs.similarity(queries.embeddings) / self.config.class_temperature
-        spatial = self.spatial(torch.cat([pairs.states, *pairs.courses], dim=1))
+        spatial = self.spatial(torch.cat([pairs.states, *pairs.courses], dim=1))[:, : queries.spatial.shape[1]]
         return self.multilabel(pairs.states, queries, logits, spatial), logits
 
     def queries(self, phrases: Sequence[Phrase], embedder: TextEmbedder) -> Queries:

@@ -36,7 +36,7 @@ class DcranConfig(ModelConfig):
     relation_temperature: float = Field(0.07, gt=0)
     class_temperature: float = Field(0.07, gt=0)
 
-    # Factors on the chance of what training never showed: an action, and any other word or senseless combination.
+    # Factors on the chance of what training never showed: an action, and any other word.
     unknown_action: float = Field(0.1, gt=0, le=1)
     unknown_word: float = Field(0.01, gt=0, le=1)
 

@@ -14,7 +14,7 @@ from relviz.models.base import RelationModel
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.network import Network
 from relviz.models.geometry import mirror
-from relviz.models.windows import Windows, by_pair, cut, moments, runs
+from relviz.models.windows import Windows, by_pair, cut, labels_in, moments, runs
 from relviz.scene import PairTrace
 
 _PAIRS_AT_ONCE = 4096
@@ -34,12 +34,16 @@ class Dcran(RelationModel):
         self.members = nn.ModuleList(self.networks)
 
     @torch.inference_mode()
-    def predict(self, windows: Windows, phrases: Sequence[Phrase], embedder: TextEmbedder) -> dict[str, Tensor]:
+    def predict(
+        self, windows: Windows, labels: Sequence[str], phrases: Sequence[Phrase], embedder: TextEmbedder
+    ) -> dict[str, Tensor]:
         """(E, P) each, for every ordered pair of each window: `p_annotated`, `p_true` and section 4.4's cosines.
 
+        `labels` are those of the tracklets.
         Every value is the mean over the clip and its mirror image, so mirroring swaps left and right exactly.
         """
-        windows = windows.to(next(self.parameters()).device)
+        names, classes = np.unique([self.config.general_label(label) for label in labels], return_inverse=True)
+        windows = replace(windows, labels=embedder.embed(names.tolist())[classes]).to(next(self.parameters()).device)
         views = (windows, phrases), (replace(windows, boxes=mirror(windows.boxes)), [p.mirrored() for p in phrases])
         each = [net.head.values(net(view).pairs, wording, embedder) for net in self.networks for view, wording in views]
         return {name: torch.stack([values[name] for values in each]).mean(dim=0).cpu() for name in each[0]}
@@ -50,6 +54,8 @@ class Dcran(RelationModel):
         if not every or not phrases:
             return []
         analysis = analysis.with_backbone(self.config.backbone)
-        windows = (cut(analysis, run, embedder, self.config.pixels) for run in runs(every, _PAIRS_AT_ONCE))
-        parts = [self.predict(some, phrases, embedder) for some in windows]
+        parts = [
+            self.predict(cut(analysis, run, embedder, self.config.pixels), labels_in(run), phrases, embedder)
+            for run in runs(every, _PAIRS_AT_ONCE)
+        ]
         return by_pair(every, {name: np.concatenate([part[name] for part in parts]) for name in parts[0]})

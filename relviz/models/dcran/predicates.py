@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from relviz.backbones.text_embedder import TextEmbedder
 from relviz.language.phrases import Phrase, parse
-from relviz.language.spatial import ANY_MOVEMENT, DIRECTIONS, INVERSES, ON_THE_MOVE, RESTING, REVERSED
+from relviz.language.spatial import ANY_MOVEMENT, DIRECTIONS, INVERSES, REVERSED
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.drp import Prompt
 from relviz.models.dcran.lexicon import Lexicon
@@ -82,8 +82,8 @@ class WordHead(nn.Module):
     logit: A is above B just as surely as B is beneath A. Directions have too few labels for the network, so each is
     linear in the pair's course, and away is toward played backwards.
 
-    `cells` (phrases, verbs, places) marks each known phrase's words, and `possible` (verbs, places) the combinations
-    that make sense. `typical` holds the mean probability of each phrase, verb and place on its own training pairs.
+    `cells` (phrases, verbs, places) marks each known phrase's words.
+    `typical` holds the mean probability of each phrase, verb and place on its own training pairs.
     """
 
     inverse: Tensor
@@ -91,7 +91,6 @@ class WordHead(nn.Module):
     backwards: Tensor
     directed: Tensor
     cells: Tensor
-    possible: Tensor
     typical: Tensor
 
     def __init__(self, config: DcranConfig, space: int) -> None:
@@ -119,7 +118,6 @@ class WordHead(nn.Module):
         for cell, phrase in zip(cells, phrases, strict=False):
             if phrase.spatial:
                 cell[self.verbs.index(phrase.verb or NO_VERB), self.spatials.index(phrase.spatial)] = 1
-        still = [[verb in RESTING and spatial in ON_THE_MOVE for spatial in self.spatials] for verb in self.verbs]
         for name, values in {
             "inverse": torch.tensor([self.spatials.index(INVERSES.get(spatial, spatial)) for spatial in self.spatials]),
             "mutual": torch.tensor([spatial in INVERSES for spatial in self.spatials]),
@@ -128,7 +126,6 @@ class WordHead(nn.Module):
             ),
             "directed": torch.tensor([spatial in DIRECTIONS for spatial in self.spatials]),
             "cells": cells,
-            "possible": (~torch.tensor(still) | cells.any(dim=0)).float(),
         }.items():
             self.register_buffer(name, values, persistent=False)
 
@@ -176,7 +173,7 @@ class WordHead(nn.Module):
         true_action, true_verb, true_spatial = (
             c @ w.T * t**_LENIENCE for c, w, t in zip(self._true(*chances), weights, trust, strict=True)
         )
-        joined = verb * spatial * ((weights[1] @ self.possible) * weights[2]).sum(1).clamp(min=self.config.unknown_word)
+        joined = verb * spatial
         known = self.mutual.new_tensor([phrase.text in vocabulary for phrase in phrases])
 
         # "Moving past" asks no more than "past", though labellers keep "moving" for vehicles.

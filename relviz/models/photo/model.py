@@ -71,7 +71,8 @@ class PhotoOutput(NamedTuple):
     """Log probabilities for E pairs and P phrases.
 
     `related` and `interacts` (E, 1) are the proposal network's, and so is `spatial` (E, P), that the phrase's spatial
-    relation holds if it has one. `branches` (E, P) are that the triplet is true, by "fusion" and by "knowledge".
+    relation holds if it has one. `branches` (E, P) are that the triplet is true, by "fusion", by "knowledge",
+    and by the fusion branch from the "boxes" and labels alone.
     """
 
     related: Tensor
@@ -169,12 +170,13 @@ class PhotoModel(RelationModel):
         graph: KnowledgeGraph | None,
     ) -> PhotoOutput:
         """For every ordered pair in the middle of each window. `labels` are those of the windows' tracklets."""
+        labels = [self.config.general_label(label) for label in labels]
         views = _views(windows, labels, embedder)
         pairs = views[0].pairs
         crops = torch.cat([windows.object_embeddings[pairs], windows.union_embeddings[:, None]], dim=1)
         if not self.config.verified:
             return self._estimated(views, crops, labels, phrases, embedder, graph)
-        outputs, pixels = [], self.centred(crops)
+        outputs, pixels, seen = [], self.centred(crops), self.config.pixels and bool(crops.any())
         subgraph = self._subgraph(labels, pairs, phrases, embedder, graph)
         for view, wording in zip(views, (phrases, [phrase.mirrored() for phrase in phrases]), strict=True):
             proposals, queries = self.proposal(view, view.pairs), self.fusion_head.queries(wording, embedder)
@@ -182,6 +184,8 @@ class PhotoModel(RelationModel):
             tokens = self.fusion.encode(regions, view, pairs)
             reasoned = self.reasoning(regions, subgraph) if subgraph else None
             branches = self.log_p_true(tokens, reasoned, pixels, proposals, queries)
+            blind = self.fusion.encode(self.regions(view, view.pairs, None, proposals), view, pairs) if seen else tokens
+            branches["boxes"] = self.log_p_true(blind, None, None, proposals, queries)["fusion"]
             related, interacts, spatial = (functional.logsigmoid(logits) for logits in proposals[:3])
             outputs.append([related[:, None], interacts[:, None], spatial @ queries.spatial.T, *branches.values()])
         related, interacts, spatial, *means = ((plain + mirrored) / 2 for plain, mirrored in zip(*outputs, strict=True))
@@ -227,7 +231,7 @@ class PhotoModel(RelationModel):
 
     def _still(self, analysis: Analysis, embedder: TextEmbedder) -> tuple[Windows, list[str]]:
         windows = cut(analysis, [Moment(0.0, 0.0, tuple(analysis.tracks))], embedder, pixels=False)
-        return windows, [track.label for track in analysis.tracks]
+        return windows, [self.config.general_label(track.label) for track in analysis.tracks]
 
     def _estimated(
         self,
@@ -247,6 +251,8 @@ class PhotoModel(RelationModel):
         needed = interacts.where(torch.tensor([phrase.spatial not in MIRRORED for phrase in phrases]), 1.0)
         annotated = self._annotated(views, views[0].pairs, crops, labels, phrases, embedder, graph)
         branches = {name: (p_true(chances / typical) * needed).log() for name, chances in annotated.items()}
+        branches.setdefault("fusion", self.mix(branches))
+        branches["boxes"] = branches["fusion"]
         return PhotoOutput(related[:, None].log(), interacts.log(), torch.zeros_like(needed), branches)
 
     def _annotated(

@@ -1,7 +1,7 @@
 """V-COCO and VSR, the two sets of COCO scenes with false examples: a folder with `scenes.jsonl` and `images/`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ SAME_BOX = 0.5
 
 # True in plain English, but not labelled under V-COCO's rules: these are neither trained on nor counted.
 _LEFT_OUT = {"riding": {"skateboard", "surfboard", "snowboard", "skis"}, "eating": {"bowl"}}
+_GENERAL_VERBS = ("using", "watching")
 # COCO's classes that can act. No other does any of V-COCO's verbs.
 _ANIMATE = frozenset("person bird cat dog horse sheep cow elephant bear zebra giraffe".split())
 # Beside `INVERSES`: what holds the other way round just when these do.
@@ -81,6 +82,8 @@ def read_vcoco(folder: Path, split: str) -> list[CocoScene]:
             for target, label in enumerate(labels)
             if label in classes
         )
+        # Whoever interacts with a thing at all may be doing what V-COCO has no word for.
+        ignored |= {(subject, verb, target) for subject, _, target in scene.relations for verb in _GENERAL_VERBS}
         things = {id for id, label in enumerate(labels) if label not in _ANIMATE}
         relations = tuple(Relation(*triplet, 1.0) for triplet in scene.relations if triplet not in ignored)
         example = Example(analysis, relations, "vcoco", frozenset({*scene.labelled, *things}), ignored)
@@ -104,6 +107,9 @@ def read_vsr(folder: Path, split: str) -> list[CocoScene]:
             if converse := (INVERSES | _CONVERSES).get(phrase.spatial or phrase.text):
                 verdicts[statement.true].append(Relation(target, converse, subject, 1.0))
         example = Example(analysis, tuple(verdicts[True]), "vsr", frozenset(), false=tuple(verdicts[False]))
+        if scene.id % 2 and not photo:  # Users often give the boxes of only the objects that they ask about.
+            named = {label for statement in statements for label in (statement.subject, statement.object)}
+            example = example.on_tracks(replace(analysis, tracks=tuple(t for t in analysis.tracks if t.label in named)))
         scenes.append(CocoScene(example, photo, statements=statements))
     return scenes
 

@@ -47,7 +47,8 @@ def recentred(examples: Sequence[Example]) -> list[Example]:
     """This set's crops had red and blue swapped, so its embeddings are moved to the mean of the other sets'."""
     crops: dict[bool, list[np.ndarray]] = {True: [], False: []}
     for example in examples:
-        crops[example.source == SOURCE] += [found.vectors for found in example.analysis.union_embeddings.values()]
+        unions = example.analysis.with_backbone(FAST_BACKBONE).union_embeddings
+        crops[example.source == SOURCE] += [found.vectors for found in unions.values()]
     if not all(crops.values()):
         return list(examples)
     shift = np.concatenate(crops[False]).mean(axis=0) - np.concatenate(crops[True]).mean(axis=0)

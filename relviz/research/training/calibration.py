@@ -157,6 +157,8 @@ def _cases(
         knowledge = None if way < _WITHOUT_GRAPH else fold.graph if way < _WITHOUT_GRAPH + _WITHOUT_VERBS else graph
         features = reader.read(analysis, [m for m, _ in labelled], [phrases[c] for c in columns.tolist()], knowledge)
         true, sparse = table[:, columns] == TRUE, example.source not in EXHAUSTIVE
+        # A comparison has false examples in any source.
+        partly_labelled = torch.tensor([sparse and not phrases[column].is_comparison for column in columns.tolist()])
         suspected = torch.stack([features.shown[name] for name in ("fusion", "video") if name in features.shown]).amax(
             0
         )
@@ -172,7 +174,7 @@ def _cases(
             true[rows, kept],
             example.weight / chances[rows, kept],
             numbers[columns[kept]],
-            torch.full((len(rows),), sparse),
+            partly_labelled[kept],
             hidden[columns[kept]] | (true[:, :, None] & hidden[columns]).any(dim=1)[rows],
         )
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
 
+from relviz.analysis import FAST_BACKBONE
 from relviz.backbones.text_embedder import TextEmbedder
 from relviz.errors import RelvizError
 from relviz.io.files import cache_folder
@@ -56,7 +57,10 @@ class CrossValidation:
     def verbs(self) -> list[str]:
         """The verbs to hide, source by source and the commonest first, so that each fold gets some of every kind."""
         counts: dict[str, Counter[str]] = {}
-        for example in (example for example in self.examples if example.source in EXHAUSTIVE):
+        # A sample that a larger backbone reads again must not count twice.
+        for example in (
+            e for e in self.examples if e.source in EXHAUSTIVE and e.analysis.backbone in ("", FAST_BACKBONE)
+        ):
             counts.setdefault(example.source, Counter()).update(parse(r.predicate).verb for r in example.relations)
         ranked = (verb for own in counts.values() for verb, count in own.most_common() if verb and count >= _FEWEST)
         return list(dict.fromkeys(ranked))

@@ -17,6 +17,7 @@ from relviz.models.photo.model import PhotoConfig, PhotoModel, embed
 from relviz.models.photo.proposal import Proposals
 from relviz.research.corpus import Example, verified_among, vocabulary_of
 from relviz.research.training.loop import fit
+from relviz.research.training.people import words_for_people
 from relviz.research.training.photo_samples import ONLY_ACTIONS, PhotoSample, Samples
 from relviz.research.training.recipe import Recipe
 from relviz.research.training.verdicts import TRUE
@@ -48,10 +49,12 @@ def train(
     with_pixels = {p.source for p in photos if p.analysis.object_embeddings or p.analysis.union_embeddings}
     defaults = {"pixels": bool(with_pixels), "pixels_for_spatial": bool(with_pixels - ONLY_ACTIONS)}
     found = {"vocabulary": vocabulary, "verified": verified_among(vocabulary, photos, recipe.fewest)}
-    config = PhotoConfig.model_validate(defaults | recipe.model | found)
+    graph = graph or KnowledgeGraph.load()
+    people = words_for_people(graph.nouns, embedder) if found["verified"] else ""
+    config = PhotoConfig.model_validate(defaults | recipe.model | found | {"people": people})
     torch.manual_seed(recipe.schedule.seed)
     model = PhotoModel(config)
-    objective = Objective(model, Samples(photos, config, graph or KnowledgeGraph.load(), embedder), embedder)
+    objective = Objective(model, Samples(photos, config, graph, embedder), embedder)
     fit(objective, len(objective.samples.photos), objective.loss, recipe.schedule, state, repr(config))
     if not config.verified:
         objective.measure_typical()

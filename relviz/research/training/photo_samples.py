@@ -33,9 +33,9 @@ _GRAPH_FOLDS = 5
 # How many more of a photo's pairs are trained on, beside those that its labels point to.
 _OTHER_PAIRS = 4
 _BOX_NOISE, _LABEL_NOISE = 0.03, 0.7
-# The chance in each step that a label is swapped for one of its kinds ("cyclist" for "person"), and that a label, a
+# The chance in each step that a label is swapped for one of its kinds ("pony" for "horse"), and that a label, a
 # neighbour, one crop or all of a pair's crops are hidden.
-_RENAMED, _HIDDEN_LABELS, _HIDDEN_NEIGHBOURS, _HIDDEN_CROPS, _HIDDEN_PIXELS = 0.12, 0.06, 0.3, 0.2, 0.15
+_RENAMED, _HIDDEN_LABELS, _HIDDEN_NEIGHBOURS, _HIDDEN_CROPS, _HIDDEN_PIXELS = 0.1, 0.06, 0.3, 0.2, 0.15
 
 
 class PhotoSample(NamedTuple):
@@ -82,7 +82,7 @@ class Samples:
         self.verdicts = Verdicts(examples, config.vocabulary)
         self.implied = len(self.verdicts.sources)
         self._inverses = _inverses(examples, config.vocabulary)
-        names = sorted({track.label for example in examples for track in example.analysis.tracks})
+        names = sorted({config.general_label(track.label) for example in examples for track in example.analysis.tracks})
         self._classes = {name: row for row, name in enumerate(names)}
         self._labels = torch.cat([embed(embedder, names), TEXT_SCALE * torch.from_numpy(graph.nouns.vectors)])
         self._kinds = _kinds(names, graph)
@@ -96,7 +96,7 @@ class Samples:
         for fold in filter(None, folds):
             rows: dict[tuple[str, str], int] = {}
             first_row = sum(len(done[0]) for done in subgraphs)
-            self.photos += filter(None, (self._sample(example, rows, first_row) for example in fold))
+            self.photos += filter(None, (self._sample(example.read_by(config), rows, first_row) for example in fold))
             others, label_pairs = without_examples(graph, fold).only(config.graph_sources), list(rows)
             for start in range(0, len(rows), 2000):
                 statistics = others.statistics(label_pairs[start : start + 2000], vocabulary, embedder)

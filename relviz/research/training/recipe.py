@@ -19,6 +19,7 @@ class DataSource(_Section):
 
     With `splits`, only base predicates between base objects are kept. `limit` takes an even sample of that many items.
     `boxes` says whose boxes a V-COCO photo has, and `weight` scales the loss on the source's verdicts.
+    `absent` predicates are too rare in the source to be labelled there, and are trained as false throughout.
     `backbone` reads this source with a larger CLIP model too, so that a calibration learns its worth.
     """
 
@@ -40,6 +41,7 @@ class DataSource(_Section):
     splits: str | None = None
     pixels: bool = True
     boxes: Literal["true", "detected"] = "true"
+    absent: tuple[str, ...] = ()
     backbone: str | None = None
     weight: PositiveFloat = 1.0
     limit: PositiveInt | None = None

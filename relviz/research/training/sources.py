@@ -85,6 +85,7 @@ class Reader:
             replace(
                 example,
                 weight=source.weight,
+                absent=source.absent,
                 analysis=example.analysis if source.pixels else example.analysis.blanked(),
             )
             for example in examples

@@ -8,7 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from relviz.analysis import FAST_BACKBONE
 from relviz.backbones.text_embedder import TextEmbedder
+from relviz.knowledge.graph import KnowledgeGraph
+from relviz.models.base import ModelConfig
 from relviz.models.dcran.config import DcranConfig
 from relviz.models.dcran.model import Dcran
 from relviz.models.dcran.network import Network
@@ -16,6 +19,7 @@ from relviz.models.dcran.predicates import WordHead
 from relviz.models.windows import Windows
 from relviz.research.corpus import EXHAUSTIVE, Example, active, verified_among
 from relviz.research.training.loop import fit
+from relviz.research.training.people import words_for_people
 from relviz.research.training.recipe import Recipe
 from relviz.research.training.verdicts import Verdicts
 from relviz.research.training.video_losses import Objective
@@ -31,13 +35,17 @@ def train(recipe: Recipe, examples: Sequence[Example], embedder: TextEmbedder, s
     counts = Counter(active(relation)[1] for example in examples for relation in example.relations)
     # Photo sets have a long tail of predicates that are too rare to learn.
     vocabulary = sorted(text for text, count in counts.items() if count >= recipe.fewest or in_videos[text])
+    verified = verified_among(vocabulary, examples, 1)
+    people = words_for_people(KnowledgeGraph.load().nouns, embedder.sibling(FAST_BACKBONE)) if verified else ""
+    examples = [example.read_by(ModelConfig(people=people)) for example in examples]
     names = sorted({track.label for example in examples for track in example.analysis.tracks})
     config = DcranConfig(
         **recipe.model,
         backbone=embedder.clip.name,
         embedding_width=embedder.clip.width,
         vocabulary=tuple(vocabulary),
-        verified=verified_among(vocabulary, examples, 1),
+        verified=verified,
+        people=people,
         from_photos=tuple(text for text in vocabulary if not in_videos[text]),
         labels=tuple(names),
     )

@@ -114,8 +114,8 @@ def _word_loss(
     absent = functional.logsigmoid(-logits)
     # (E, verbs): the log chance of the pair's labels under each verb, given that it has some place.
     likely = ((absent + spatials * logits) * sayable.maximum(spatials)).sum(dim=2)
-    likely += torch.log1p(-_HAS_SPATIAL * (1 - has_spatial) * (absent * head.possible * (1 - sayable)).sum(dim=2).exp())
-    likely -= torch.log1p(-_HAS_SPATIAL * (absent * head.possible).sum(dim=2).exp())
+    likely += torch.log1p(-_HAS_SPATIAL * (1 - has_spatial) * (absent * (1 - sayable)).sum(dim=2).exp())
+    likely -= torch.log1p(-_HAS_SPATIAL * absent.sum(dim=2).exp())
 
     def by_subject(values: Tensor) -> Tensor:
         return values.new_zeros(len(terms.bare), values.shape[1]).index_add(0, subjects, values)

@@ -112,6 +112,7 @@ function notes(model) {
 const PARTS = {
   score: "The probability that this triplet holds",
   proposal: "That the two objects interact, or for a spatial relation that they are related at all",
+  boxes: "What the photo model makes of the boxes and labels alone",
   fusion: "What the photo model makes of the pair",
   knowledge: "What the photo model makes of the pair with the knowledge graph",
   video: "What the video model makes of the pair's second",

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from relviz.analysis import FAST_BACKBONE, Features
 from relviz.language.phrases import parse
 from relviz.models import checkpoint
-from relviz.research.corpus import Example
+from relviz.research.corpus import Example, vocabulary_of
 from relviz.research.training.photo import train
-from relviz.research.training.photo_samples import vocabulary_of, without_examples
+from relviz.research.training.photo_samples import without_examples
 from relviz.research.training.recipe import DataSource, Recipe, Schedule
 from relviz.scene import Relation
 from tests.photo_support import RIDER, embedder, graph, photo, values
@@ -79,9 +79,21 @@ def test_a_photo_is_taken_out_of_the_graph_that_it_is_trained_with():
     assert after == before - 2
 
 
-def test_the_vocabulary_has_one_wording_and_no_stray_caption_verbs():
-    sources = {"ridden by": "vrd", "ride_on": "vg", "left of": "vrd", "ogling": "captions"}
-    assert vocabulary_of([example(APART, *item) for item in sources.items()]) == ("left of", "riding", "right of")
+def test_the_vocabulary_has_one_wording_mirror_images_and_no_stray_verbs():
+    examples = [example(APART, text, "vrd") for text in ("ridden by", "ride_on", "left of", "to the left of", "ogling")]
+    assert vocabulary_of(examples, fewest=2) == ("left of", "riding", "right of")
+
+
+def test_false_examples_teach_what_is_true_where_few_true_triplets_are_labelled():
+    """Riders are always on their horses, but the sparse source says "sitting on" of only one in four."""
+    both = (Relation(10, "riding", 20, 1.0), Relation(10, "sitting on", 20, 1.0))
+    exhaustive = [Example(photo(*RIDER), both, "vcoco"), example(APART, "looking at", "vcoco")]
+    sparse = [*[example(photo(*RIDER), "riding", "vg")] * 3, example(photo(*RIDER), "sitting on", "vg")]
+    model = train(recipe(40, rivals=True), 8 * exhaustive + 16 * sparse, embedder(), graph=graph().only(["vidor"]))
+    texts = ["riding", "sitting on", "on"]
+    assert model.config.verified == ("looking at", "riding", "sitting on")
+    assert values(model, photo(*RIDER), texts)[10, 20].min() > 0.7
+    assert values(model, APART, texts[:2])[10, 20].max() < 0.2
 
 
 @pytest.mark.parametrize("model", [{"width": 33}, {"alpha": 0, "beta": 0}, {"graph_sources": ["web"]}, {"depth": 2}])

@@ -1,4 +1,3 @@
-import json
 import shutil
 import zipfile
 from dataclasses import replace
@@ -126,36 +125,6 @@ def test_training_reads_the_pixels_of_the_videos_at_hand(tmp_path, data):
     )
     assert not torch.allclose(seen, blind, atol=1e-4)
     assert torch.equal(blind, other)
-
-
-def test_the_evidence_stage_trains_and_is_measured_on_action_photos(tmp_path, data, capsys):
-    lines = (data / "actions" / "labels.tsv").read_text().splitlines()
-    horses = [line for line in lines if "\thorse\t" in line]
-    (tmp_path / "horses").mkdir()
-    (tmp_path / "horses" / "images").symlink_to(data / "actions" / "images")
-    (tmp_path / "horses" / "labels.tsv").write_text("\n".join([lines[0], *horses[::6]]))
-    schedule = "epochs = 60\nlearning_rate = 0.01"
-    assert train(tmp_path, 'format = "actions"\npath = "horses"', "", schedule, kind="evidence") == 0
-    capsys.readouterr()
-    assert (
-        main(
-            [
-                "evaluate",
-                "actions",
-                str(tmp_path / "horses"),
-                "--folds",
-                "2",
-                "--json",
-                "--checkpoint",
-                str(tmp_path / "out"),
-            ]
-        )
-        == 0
-    )
-    result = json.loads(capsys.readouterr().out)["known objects"]
-    assert result.keys() == {"relviz", "verb held out", "as a still video", "pixels blanked", "plain CLIP"}
-    assert result["relviz"]["same objects"] >= 80
-    assert result["relviz"]["direction"] >= 90
 
 
 def test_a_ray_cluster_extracts_the_same_features(tmp_path, own_scenes, monkeypatch):
