@@ -70,8 +70,8 @@ class Analysis:
 
     `object_embeddings` and `thumbnails` (small JPEGs) are keyed by track id, and `union_embeddings` by a pair of ids,
     the lower first. `backbone` and `detector` name the models that made it, and `trim` is the start and the end
-    that a video was cut to. Annotations without pixels make an
-    analysis that has only `media` and `tracks`.
+    that a video was cut to. `looked_for` are the detector's classes and the typed names. Annotations without pixels
+    make an analysis that has only `media` and `tracks`.
     """
 
     media: Media
@@ -84,6 +84,7 @@ class Analysis:
     notes: tuple[str, ...] = ()
     detector: str = ""
     trim: tuple[float | None, float | None] = (None, None)
+    looked_for: tuple[str, ...] = field(default=(), repr=False)
 
     def union(self, one: int, other: int) -> Features | None:
         """The features of the box around both tracks, if it was cropped."""
@@ -143,6 +144,7 @@ class Analysis:
             detector=self.detector,
             notes=self.notes,
             trim=self.trim,
+            looked_for=self.looked_for,
             tracks=[
                 TrackRecord(
                     id=t.id,
@@ -194,4 +196,5 @@ class Analysis:
             notes=header.notes,
             detector=header.detector,
             trim=header.trim,
+            looked_for=header.looked_for,
         )

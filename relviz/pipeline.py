@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import torch
 
@@ -17,9 +17,12 @@ from relviz.backbones.runtime import choose_device
 from relviz.backbones.text_embedder import text_embedder
 from relviz.errors import RelvizError
 from relviz.io.media import Source
+from relviz.knowledge.dictionary import dictionary_of
 from relviz.knowledge.facts import load_graph
+from relviz.knowledge.graph import KnowledgeGraph
 from relviz.language.lists import name_list, predicate_list
 from relviz.language.phrases import Phrase, parse, plain, unreadable
+from relviz.language.verbs import gerund
 from relviz.language.vocabulary import DEFAULTS
 from relviz.models import checkpoint
 from relviz.models.base import RelationModel
@@ -30,6 +33,7 @@ from relviz.models.probes import Probes
 from relviz.perception.perceiver import Perceiver
 from relviz.scene import DEFAULT_MIN_SCORE, SceneGraph, Track
 from relviz.scoring.baseline import ClipBaseline
+from relviz.scoring.queries import Query, read_query
 from relviz.scoring.scene_graphs import scene_graph
 from relviz.scoring.scorer import Scorer
 
@@ -81,7 +85,10 @@ class Detector:
             progress=progress,
         )
         trim = (start, end) if analysis.media.kind == "video" else (None, None)
-        return replace(analysis, detector=self.perceiver.detector.name if tracks is None else "", trim=trim)
+        if tracks is not None:
+            return replace(analysis, trim=trim)
+        detector = self.perceiver.detector
+        return replace(analysis, detector=detector.name, trim=trim, looked_for=(*detector.classes, *name_list(objects)))
 
     def score(
         self,
@@ -95,20 +102,38 @@ class Detector:
     ) -> SceneGraph:
         """The scene graph for a list of predicates or a text of them; with none, for the default vocabulary.
 
-        It keeps the best `top` triplets that reach `min_score`. `knowledge=False` leaves the knowledge graph out.
+        An entry may name its subject and object too, as in "person holding cup". It keeps the best `top` triplets
+        that reach `min_score`. `knowledge=False` leaves the knowledge graph out.
         """
         if not isinstance(analysis, Analysis):
             raise RelvizError(
                 f"`score` takes what `analyze` or `Analysis.load` returns, not a {type(analysis).__name__}."
             )
-        typed = self._phrases(predicate_list(predicates))
-        phrases = typed or [parse(text) for text in DEFAULTS[analysis.media.kind]]
-        chosen = self.scorers[analysis.media.kind]
-        scorer = ClipBaseline(text_embedder(self.perceiver.clip)) if self.baseline else chosen
-        scorer = replace(chosen, graph=None) if scorer is chosen and not knowledge else scorer
-        return scene_graph(
-            scorer, analysis, phrases, bool(typed), min_score, top, progress or (lambda stage, done: None)
-        )
+        kind, progress = analysis.media.kind, progress or (lambda stage, done: None)
+        query = self.read(predicates) or Query(tuple(map(parse, DEFAULTS[kind])))
+        return scene_graph(self.scorer(kind, knowledge), analysis, query, min_score, top, progress)
+
+    def read(self, predicates: Names) -> Query | None:
+        """How typed entries are understood, or None if there are none. It refuses those that cannot be scored."""
+        dictionary = dictionary_of(cast(KnowledgeGraph, self.scorers["image"].graph))
+        entries = [phrase.typed for phrase in self._phrases(predicate_list(predicates))]
+        taught = {word for text in self.scorers["image"].trained for word in text.split()}
+
+        def is_known(word: str) -> bool:
+            return word in taught or gerund(word) in taught or self.perceiver.clip.has_word(word)
+
+        return read_query(entries, dictionary, is_known) if entries else None
+
+    def objects_for(self, predicates: Names, objects: Names = None) -> list[str]:
+        """What to give `analyze` as its `objects`: these, and the entries' nouns that the detector has no class for."""
+        names, query = name_list(objects), self.read(predicates)
+        return names + (query.lacking([*self.perceiver.detector.classes, *names]) if query and query.nouns else [])
+
+    def scorer(self, kind: str, knowledge: bool = True) -> Scorer | ClipBaseline:
+        """What scores an "image" or a "video"."""
+        if self.baseline:
+            return ClipBaseline(text_embedder(self.perceiver.clip))
+        return self.scorers[kind] if knowledge else replace(self.scorers[kind], graph=None)
 
     def with_checkpoint(self, name: str | Path) -> Detector:
         """A detector that shares the large models, with another checkpoint or, for "clip", the CLIP baseline."""
@@ -143,12 +168,13 @@ def load(
     detector: str | None = None,
     checkpoints: str | Path | Iterable[str | Path] = (),
     facts: str | Path | Iterable[str | Path] = (),
+    lazy: bool = False,
 ) -> Detector:
     """Load the models, and download those that are missing.
 
     `backbone` is the CLIP model that reads the pixels: by default ViT-L/14 on CUDA, and ViT-B/32 elsewhere.
     `detector` is a Hub repository or a folder. `checkpoints` are as for `Detector.with_model`, and `facts` are
-    CSV or TSV files.
+    CSV or TSV files. With `lazy`, the object detector loads only when it is first used.
     """
     chosen, graph = choose_device(device), load_graph(_several(facts))
     others = _several(checkpoints)
@@ -156,10 +182,19 @@ def load(
     clip = shared_clip(backbone_name(backbone or _default_backbone(models, chosen)), chosen)
     photo, video, calibration = cast(tuple[PhotoModel, Dcran, Calibration], tuple(map(checkpoint.load, _SHIPPED)))
     stills = Scorer(photo, None, calibration, text_embedder(clip.fast), graph)
-    shipped = Detector(
-        Perceiver(ObjectDetector(detector, chosen), clip), {"image": stills, "video": replace(stills, video=video)}
-    )
+    objects = cast(ObjectDetector, (_LazyDetector if lazy else ObjectDetector)(detector, chosen))
+    shipped = Detector(Perceiver(objects, clip), {"image": stills, "video": replace(stills, video=video)})
     return replace(reduce(Detector.with_model, models, shipped), baseline=BASELINE in others)
+
+
+class _LazyDetector:
+    """Stands in for an `ObjectDetector`, and loads it when anything is asked of it."""
+
+    def __init__(self, name: str | None, device: torch.device) -> None:
+        self._loaded = cache(partial(ObjectDetector, name, device))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loaded(), name)
 
 
 def _several(paths: str | Path | Iterable[str | Path]) -> list[str | Path]:

@@ -86,12 +86,25 @@ class Fact(NamedTuple):
     source: str
 
 
+class Reading(NamedTuple):
+    """How a typed `entry` was read. `subject` and `object` are nouns, and an empty one allows any object."""
+
+    entry: str
+    subject: str
+    predicate: str
+    object: str
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self[1:]))
+
+
 @dataclass(frozen=True)
 class Relation:
     """`subject` and `object` are track ids, and `score` is the triplet's own probability from `start` to `end`.
 
     `novel` says that the checkpoint was not trained on the predicate. `curve` holds (time, score) points within the
     span, `parts` the probabilities that went into the score, and `facts` the knowledge that supported it.
+    `verdict` is a user's word on whether it is right, which `relviz teach` learns from.
     """
 
     subject: int
@@ -104,6 +117,7 @@ class Relation:
     curve: tuple[tuple[float, float], ...] = ()
     parts: Mapping[str, float] = field(default_factory=dict)
     facts: tuple[Fact, ...] = ()
+    verdict: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +147,8 @@ class SceneGraph:
 
     `predicates` are those that were scored, and the columns of `traces`; `typed` is false where they are the default
     vocabulary, whose actions come before its spatial relations. Traces are not saved, and of a long, crowded video
-    only the best pairs' are kept. `start` and `end` record the trim of a video, in seconds.
+    only the best pairs' are kept. `start` and `end` record the trim of a video, in seconds. `readings` say how
+    each typed entry was read.
     """
 
     media: Media
@@ -145,6 +160,7 @@ class SceneGraph:
     traces: tuple[PairTrace, ...] = field(default=(), repr=False)
     start: float | None = None
     end: float | None = None
+    readings: tuple[Reading, ...] = ()
 
     @cached_property
     def tracks(self) -> dict[int, Track]:
@@ -177,10 +193,7 @@ class SceneGraph:
 
         A predicate that thereby loses all its relations to the threshold gets a note with its nearest miss.
         """
-        if not 0 <= min_score <= 1:
-            raise RelvizError(f"The lowest score must lie between 0 and 1, not {min_score}.")
-        if top is not None and top < 1:
-            raise RelvizError(f"The number of triplets to keep must be at least 1, not {top}.")
+        check_filter(min_score, top)
         touching = [r for r in self.relations if objects is None or r.subject in objects or r.object in objects]
         best = {relation.predicate: relation for relation in reversed(touching)}
         misses = [
@@ -190,6 +203,13 @@ class SceneGraph:
         ]
         kept = tuple(relation for relation in touching if relation.score >= min_score)
         return replace(self, relations=kept[:top], notes=(*self.notes, *misses))
+
+    def only(self, relation: Relation) -> SceneGraph:
+        """One relation and its two objects, which keep their names."""
+        ends = relation.subject, relation.object
+        objects = tuple(replace(track, number=self.numbers[track.id]) for track in self.objects if track.id in ends)
+        predicates = (relation.predicate,)
+        return replace(self, objects=objects, relations=(relation,), predicates=predicates, typed=True, traces=())
 
     def describe(self, relation: Relation) -> str:
         """Such as "person 2 riding horse (0.91)"."""
@@ -212,6 +232,7 @@ class SceneGraph:
             "predicates": list(self.predicates),
             "typed": self.typed,
             "notes": list(self.notes),
+            **({"readings": [reading._asdict() for reading in self.readings]} if self.readings else {}),
             **{name: time for name, time in (("start", self.start), ("end", self.end)) if time is not None},
         }
 
@@ -243,6 +264,7 @@ class SceneGraph:
             typed=record.typed,
             start=record.start,
             end=record.end,
+            readings=tuple(Reading(**vars(reading)) for reading in record.readings),
         )
 
     @classmethod
@@ -252,6 +274,13 @@ class SceneGraph:
             return cls.from_json(path.read_bytes(), path.name)
         except OSError as error:
             raise RelvizError(f"{path.name} cannot be read: {error.strerror}.") from error
+
+
+def check_filter(min_score: float, top: int | None) -> None:
+    if not 0 <= min_score <= 1:
+        raise RelvizError(f"The lowest score must lie between 0 and 1, not {min_score}.")
+    if top is not None and top < 1:
+        raise RelvizError(f"The number of triplets to keep must be at least 1, not {top}.")
 
 
 def checked_track(track: object) -> Track:
@@ -293,6 +322,7 @@ def _relation_record(relation: Relation) -> dict[str, Any]:
         "end": round(relation.end, 3),
         "novel": relation.novel,
         **{name: detail for name, detail in details.items() if detail},
+        **({} if relation.verdict is None else {"verdict": relation.verdict}),
     }
 
 

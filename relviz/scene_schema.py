@@ -69,6 +69,14 @@ class RelationRecord(_Record):
     curve: tuple[tuple[Seconds, Probability], ...] = ()
     parts: dict[str, float] = {}
     facts: tuple[FactRecord, ...] = ()
+    verdict: bool | None = None
+
+
+class ReadingRecord(_Record):
+    entry: Text
+    subject: str = ""
+    predicate: Text
+    object: str = ""
 
 
 class SceneRecord(_Record):
@@ -82,6 +90,7 @@ class SceneRecord(_Record):
     notes: tuple[str, ...] = ()
     start: Seconds | None = None
     end: Seconds | None = None
+    readings: tuple[ReadingRecord, ...] = ()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

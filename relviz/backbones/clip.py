@@ -86,6 +86,10 @@ class Clip:
         pieces = [(len(word), len(self._tokenizer.pieces(word))) for word in words.split()]
         return any(count <= 2 or letters / count >= 2.4 for letters, count in pieces)
 
+    def has_word(self, word: str) -> bool:
+        """Whether the word is common enough to be one piece of CLIP's vocabulary."""
+        return len(self._tokenizer.pieces(word)) == 1
+
     def embed_texts(self, texts: Sequence[str]) -> Array:
         """Unit embeddings, (N, width). Recent texts are remembered."""
         # There is no lock: ZeroGPU forks while other threads score, and its worker would inherit a lock that is held.

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor
 from relviz.analysis import Analysis, Features
 from relviz.backbones.text_embedder import TextEmbedder
 from relviz.models.geometry import normalise
-from relviz.scene import Array, PairTrace, Track
+from relviz.scene import Array, Media, PairTrace, Track
 
 LENGTH = 1.0
 STEP = 0.5
@@ -26,11 +27,15 @@ _ENDS = np.array([-0.6, 0.6])
 
 @dataclass(frozen=True)
 class Moment:
-    """A window's start and end, and the tracks that are in view in it."""
+    """A window's start and end, and the tracks that are in view in it.
+
+    `media` is the window's own photo, where one analysis pools several.
+    """
 
     start: float
     end: float
     tracks: tuple[Track, ...]
+    media: Media | None = None
 
     @property
     def middle(self) -> float:
@@ -129,11 +134,15 @@ def cut(analysis: Analysis, chosen: Sequence[Moment], embedder: TextEmbedder, pi
     for row, (moment, pair) in enumerate(pairs if width else ()):
         if found := analysis.union(*pair):
             unions[row] = _with_changes(found, moment.middle)
-    media, (names, classes) = analysis.media, np.unique([track.label for _, track in rows], return_inverse=True)
+    names, classes = np.unique([track.label for _, track in rows], return_inverse=True)
+    boxes, frames = [], []
+    for media, own in groupby(rows, lambda row: row[0].media or analysis.media):
+        boxes.append(normalise(np.stack([_boxes(analysis, track, moment) for moment, track in own]), media))
+        frames.append(normalise([0, 0, media.width, media.height], media)[2:].expand(len(boxes[-1]), 2))
     return Windows(
         sizes=torch.tensor([len(moment.tracks) for moment in chosen]),
-        boxes=normalise(np.stack([_boxes(analysis, track, moment) for moment, track in rows]), media),
-        frame=normalise([0, 0, media.width, media.height], media)[2:].expand(len(rows), 2),
+        boxes=torch.cat(boxes),
+        frame=torch.cat(frames),
         labels=embedder.embed(names.tolist())[classes],
         object_embeddings=torch.from_numpy(objects),
         union_embeddings=torch.from_numpy(unions[:, 0]),

@@ -8,6 +8,7 @@ import numpy as np
 from relviz.analysis import Analysis
 from relviz.language.phrases import Phrase
 from relviz.scene import DEFAULT_MIN_SCORE, Array, PairTrace, Relation
+from relviz.scoring.queries import AllowedPairs
 from relviz.scoring.spans import Spans, events, merge
 
 _PARTS = ("proposal", "fusion", "knowledge", "video", "crop")
@@ -34,14 +35,18 @@ def relations(
     top: int,
     min_score: float = 0.0,
     find: Callable[[Array, Array], Spans] = events,
+    allowed: AllowedPairs | None = None,
 ) -> list[Relation]:
     """The best `top` spans that reach `min_score`, and each phrase's best one, best first.
 
-    `trained` holds the `Phrase.text` of the predicates that are not novel.
+    `trained` holds the `Phrase.text` of the predicates that are not novel. With `allowed`, no other pairs count.
     """
     merged = [merge(trace.windows, trace.values["score"], find) for trace in traces]
     if not merged:
         return []
+    for index, (trace, spans) in enumerate(zip(traces, merged, strict=True)):
+        if allowed and not (kept := allowed.phrases(trace.subject, trace.object)[spans.columns]).all():
+            merged[index] = Spans._make([*(field[kept] for field in spans[:-1]), spans.curves])
     scores, columns = (np.concatenate([getattr(spans, name) for spans in merged]) for name in ("scores", "columns"))
     order, chosen = np.argsort(-scores, kind="stable"), np.zeros(len(scores), bool)
     chosen[order[:top]] = scores[order[:top]] >= min_score
