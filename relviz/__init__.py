@@ -6,6 +6,7 @@ Importing relviz is quick: torch is imported by the first `load` or `detect`.
 from __future__ import annotations
 
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from relviz.analysis import Analysis
@@ -16,8 +17,19 @@ from relviz.scene import DEFAULT_MIN_SCORE, Relation, SceneGraph, Track
 if TYPE_CHECKING:
     from relviz.io.media import Source
     from relviz.pipeline import Detector, Names
+    from relviz.search.library import Library
 
-__all__ = ["DEFAULT_MIN_SCORE", "Analysis", "Relation", "RelvizError", "SceneGraph", "Track", "detect", "load"]
+__all__ = [
+    "DEFAULT_MIN_SCORE",
+    "Analysis",
+    "Relation",
+    "RelvizError",
+    "SceneGraph",
+    "Track",
+    "detect",
+    "load",
+    "open_library",
+]
 
 
 def load(**options: Any) -> Detector:
@@ -38,7 +50,17 @@ def detect(
     """The scene graph of a path, a PIL image or an RGB array, from the default models, which are loaded once."""
     predicates, objects = predicate_list(predicates), name_list(objects)
     detector = _default()
+    objects = detector.objects_for(predicates, objects)
     return detector.score(detector.analyze(source, objects=objects), predicates, min_score=min_score, top=top)
+
+
+def open_library(folder: str | Path, **options: Any) -> Library:
+    """The `--out` folder of `relviz detect`, ready to `search`. The options are those of `load`."""
+    if not (path := Path(folder).expanduser().resolve()).is_dir():
+        raise RelvizError(f"{folder} is not a folder of results.")
+    from relviz.search.library import Library
+
+    return Library(path, load(**options, lazy=True))
 
 
 _default = cache(load)

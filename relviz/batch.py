@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, is_dataclass
 from functools import cache, cached_property, partial
 from importlib.metadata import version
@@ -13,13 +14,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import relviz
-from relviz.analysis import Progress
+from relviz.analysis import Analysis, Progress
 from relviz.cluster import map_with_model
 from relviz.errors import RelvizError
 from relviz.io.box_files import read_tracks
 from relviz.io.files import WEIGHTS
 from relviz.io.media import check_media, media_files, open_media
 from relviz.io.outputs import Output, assign, overlays
+from relviz.io.receipts import fingerprint
 from relviz.scene import SceneGraph
 from relviz.views.exports import export, suffix
 
@@ -44,10 +46,18 @@ class Settings:
     @cached_property
     def digest(self) -> str:
         """Changes with any setting, with the models and facts that they name, and with relviz and its weights."""
-        named = [self.models.get("detector"), *self.models.get("checkpoints", ()), *self.models.get("facts", ())]
-        paths = [WEIGHTS, *(Path(name) for name in named if name)]
-        files = [file for path in paths for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
-        return _digest([version("relviz"), self, [_fingerprint(file) for file in files]])
+        checkpoints = [_downloaded(name) for name in self.models.get("checkpoints", ())]
+        named = [WEIGHTS, self.models.get("detector"), *checkpoints, *self.models.get("facts", ())]
+        return _digest([version("relviz"), self, checkpoints, [_fingerprints(name) for name in named if name]])
+
+    def analysis_key(self, detector: Detector, source: Path, boxes: object) -> str:
+        """Changes with all that decides the analysis of `source`, and with nothing that only its scores depend on."""
+        scoring = ("min_score", "predicates", "objects", "top", "knowledge", "models")
+        own = {name: value for name, value in asdict(self).items() if name not in scoring}
+        perceiver = detector.perceiver
+        models = [perceiver.clip.name, perceiver.detector.name, _fingerprints(perceiver.detector.name)]
+        names = detector.objects_for(self.predicates, self.objects)
+        return _digest([version("relviz"), own, names, models, source.name, fingerprint(source), boxes])[:16]
 
 
 @dataclass(frozen=True)
@@ -97,7 +107,7 @@ def detect_files(
             yield Outcome(output, notes=_kept_notes(output), skipped=True, result=done["json"].name)
         else:
             due.append(output)
-    load = partial(_load, settings.models, None if ray else on_device)
+    load = partial(_load, settings, None if ray else on_device)
     work = partial(_report_on_file, settings=settings, kinds=kinds, progress=None if ray else progress)
     for index, text in map_with_model(load, work, due, ray):
         outcome = Outcome(due[index], **json.loads(text))
@@ -138,10 +148,8 @@ def _detect_file(
     source, span, device = output.source, {"start": settings.start, "end": settings.end}, ""
     if source.is_dir():
         raise RelvizError(f"{source.name} holds no photos or videos.")
-    if settings.tracks:
-        stamp = _stamp(output, settings, read_tracks(settings.tracks, open_media(source), source))
-    else:
-        stamp = _stamp(output, settings) if source.is_file() else ""
+    boxes = read_tracks(settings.tracks, open_media(source), source) if settings.tracks else None
+    stamp = _stamp(output, settings, boxes) if source.is_file() else ""
     done = _finished(output, stamp)
     missing = [kind for kind in kinds if kind not in done]
     if not missing:
@@ -151,7 +159,8 @@ def _detect_file(
     if "json" in missing or ("html" in missing and done["json"].name not in output.kept()):
         detector = model()
         device = str(detector.device)
-        analysis = detector.analyze(source, objects=settings.objects, tracks=settings.tracks, progress=progress, **span)
+        key = settings.analysis_key(detector, source, boxes)
+        analysis = _analysis(detector, source, settings, output.analysis_path(key), progress)
         scene = detector.score(
             analysis, settings.predicates, min_score=settings.min_score, top=settings.top, knowledge=settings.knowledge
         )
@@ -162,10 +171,25 @@ def _detect_file(
             made = scratch / f"{output.name}{suffix(scene, kind)}"
             export(scene, kind, made, source, progress=progress, **span)
             if kind == "json":
-                output, done["json"] = output.add_scene(made, stamp)
+                output, done["json"] = output.add_scene(made, stamp, key)
             else:
                 output.add_export(made, kind, suffix(scene, kind), stamp)
     return {"notes": [*scene.notes, *_kept_notes(output)], "result": done["json"].name, "device": device}
+
+
+def _analysis(detector: Detector, source: Path, settings: Settings, kept: Path, progress: Progress | None) -> Analysis:
+    """The one that is `kept`, which is made first if it is missing or damaged."""
+    with suppress(RelvizError):
+        return Analysis.load(kept)
+    detector.analyze(
+        source,
+        objects=detector.objects_for(settings.predicates, settings.objects),
+        tracks=settings.tracks,
+        start=settings.start,
+        end=settings.end,
+        progress=progress,
+    ).save(kept)
+    return Analysis.load(kept)  # It is saved in half precision, and every question must get the same numbers.
 
 
 def _finished(output: Output, stamp: str) -> dict[str, Path]:
@@ -183,16 +207,25 @@ def _kept_notes(output: Output) -> list[str]:
     return [f"{name} was kept as it is: it was edited, or relviz has no record of it." for name in output.kept()]
 
 
-def _load(models: Mapping[str, Any], on_device: Callable[[str], None] | None) -> Detector:
-    detector = relviz.load(**models)
+def _load(settings: Settings, on_device: Callable[[str], None] | None) -> Detector:
+    detector = relviz.load(**settings.models)
+    detector.read(settings.predicates)  # An entry that cannot be read ends the run, before any file is analysed.
     if on_device:
         on_device(str(detector.device))
     return detector
 
 
-def _fingerprint(file: Path) -> str:
-    status = file.stat()
-    return f"{status.st_size} {status.st_mtime_ns}"
+def _downloaded(checkpoint: str | Path) -> str | Path:
+    """A Hub checkpoint's folder, brought up to date, whose name is its revision. Any other checkpoint as it is."""
+    if Path(checkpoint).exists() or "/" not in str(checkpoint):
+        return checkpoint
+    from relviz.models.checkpoint import folder_of  # It imports torch, which a run with nothing to do does not need.
+
+    return folder_of(checkpoint)
+
+
+def _fingerprints(name: str | Path) -> list[str]:
+    return [fingerprint(file) for file in (Path(name), *sorted(Path(name).rglob("*"))) if file.is_file()]
 
 
 def _digest(state: Any) -> str:
@@ -206,4 +239,4 @@ def _digest(state: Any) -> str:
 
 def _stamp(output: Output, settings: Settings, boxes: object = None) -> str:
     """Changes with the settings, the media, and the `boxes` that were read for it, whichever files they came from."""
-    return _digest([settings.digest, _fingerprint(output.source), boxes])
+    return _digest([settings.digest, fingerprint(output.source), boxes])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import relviz
-from relviz.cli.options import add_model_options, model_arguments
+from relviz.cli.options import add_model_options, model_arguments, positive_count, probability, shown
 from relviz.errors import RelvizError
 from relviz.io.clock import seconds
 from relviz.io.files import shipped_checkpoints
@@ -30,12 +30,12 @@ def register(commands: _SubParsersAction) -> None:
     add("--objects", action="append", metavar="LIST", help='names for things that the detector lacks: "kettle, mug"')
     add(
         "--min-score",
-        type=_probability,
+        type=probability,
         default=relviz.DEFAULT_MIN_SCORE,
         metavar="X",
         help="the least score to report; 0 keeps every triplet (default: %(default)s)",
     )
-    add("--top", type=_count, metavar="N", help="report only the N best triplets of each file")
+    add("--top", type=positive_count, metavar="N", help="report only the N best triplets of each file")
     add("--no-knowledge", action="store_true", help="score without the knowledge graph")
     add(
         "--tracks", type=_path, metavar="PATH", help="your own boxes in place of detection: a file, or a folder of them"
@@ -87,7 +87,7 @@ def run(args: Namespace) -> int:
         outcomes = detect_files(outputs, settings, exports, ray=args.ray, progress=progress, on_device=on_device)
         for count, outcome in enumerate(outcomes, 1):
             failed, skipped = failed + bool(outcome.error), skipped + outcome.skipped
-            source, result = _shown(outcome.output.source), _shown(outcome.output.folder / outcome.result)
+            source, result = shown(outcome.output.source), shown(outcome.output.folder / outcome.result)
             if outcome.error:
                 bar.write(
                     f"relviz: {source}: {outcome.error.removeprefix(f'{outcome.output.source.name} ')}", sys.stderr
@@ -110,25 +110,8 @@ def _located(value: Any) -> Any:
     return value if named or not Path(value).exists() else str(Path(value).resolve())
 
 
-def _shown(path: Path) -> str:
-    text = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
-
-
 def _path(text: str) -> Path:
     return Path(text).expanduser()
-
-
-def _probability(text: str) -> float:
-    if not re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+)(e-?\d+)?", text) or (value := float(text.replace(",", "."))) > 1:
-        raise ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
-    return value
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
 
 
 def _seconds(text: str) -> float | None:

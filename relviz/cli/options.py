@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from relviz.analysis import Progress
     from relviz.pipeline import Detector
 
 
@@ -47,3 +52,38 @@ def load_detector(args: Namespace) -> Detector:
     from relviz.pipeline import load
 
     return load(**model_arguments(args))
+
+
+def probability(text: str) -> float:
+    if not re.fullmatch(r"(\d+[.,]?\d*|[.,]\d+)(e-?\d+)?", text) or (value := float(text.replace(",", "."))) > 1:
+        raise ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
+    return value
+
+
+def positive_count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def shown(text: str | Path) -> str:
+    """Text that is safe to print, or a path as seen from the current folder."""
+    inside = isinstance(text, Path) and text.is_relative_to(Path.cwd())
+    return "".join(
+        letter if letter.isprintable() else "?"
+        for letter in str(Path(text).relative_to(Path.cwd()) if inside else text)
+    )
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """It shows only on a terminal, and only once the work has taken a second."""
+    from tqdm import tqdm
+
+    with tqdm(total=1, disable=None, leave=False, delay=1, bar_format="{l_bar}{bar}") as bar:
+
+        def progress(stage: str, done: float) -> None:
+            bar.set_description(stage, refresh=False)
+            bar.update(done - bar.n)
+
+        yield progress

@@ -13,7 +13,17 @@ from pathlib import Path
 
 from relviz.errors import RelvizError
 from relviz.io.files import locked, remove_abandoned, scratch_folder
-from relviz.io.receipts import LEDGER, Receipt, Written, file_digest, read_receipt, read_receipts, write_receipt
+from relviz.io.receipts import (
+    LEDGER,
+    Receipt,
+    Written,
+    analysis_path,
+    file_digest,
+    fingerprint,
+    read_receipt,
+    read_receipts,
+    write_receipt,
+)
 
 _SUFFIXES = (".json", ".csv", ".graphml", ".html", ".overlay.png", ".overlay.mp4")
 _LONGEST_NAME = 200  # bytes, which leaves room for the suffixes
@@ -51,22 +61,30 @@ class Output:
         intact = {file.name for file in written if file.is_intact(self.folder, quickly=True)}
         return sorted(name for name in names - intact if os.path.lexists(self.folder / name))
 
+    def analysis_path(self, key: str) -> Path:
+        return analysis_path(self.folder, self.name, key)
+
     def scratch(self) -> AbstractContextManager[Path]:
         """A folder in which to make a file for `add_scene` or `add_export`."""
         return scratch_folder(self.folder / LEDGER)
 
-    def add_scene(self, made: Path, stamp: str) -> tuple[Output, Path]:
-        """Move a new JSON into place, and remove what it outdates.
+    def add_scene(self, made: Path, stamp: str, analysis: str = "") -> tuple[Output, Path]:
+        """Move a new JSON into place, and remove what it outdates. `analysis` is the key of the one behind it.
 
         It returns the output, which has another name if another run has meanwhile taken this one, and the JSON's path.
         """
-        digest = file_digest(self.source)
+        receipt = Receipt(
+            str(self.source), file_digest(self.source), stamp, analysis=analysis, fingerprint=fingerprint(self.source)
+        )
         with self._lock():
             output = next(output for output in self._alternatives() if output._receipt() or output._is_vacant())
             old = output._receipt()
             for file in old.files.values() if old else ():
                 output._discard(file)
-            return output, output._place(made, "json", output.name, ".json", Receipt(str(self.source), digest, stamp))
+            for path in output.analysis_path(analysis).parent.glob("[!.]*.npz"):
+                if not path.name.startswith(analysis):
+                    path.unlink(missing_ok=True)
+            return output, output._place(made, "json", output.name, ".json", receipt)
 
     def add_export(self, made: Path, kind: str, suffix: str, stamp: str) -> None:
         """Move a file that was made from the JSON of `stamp` into place beside it."""

@@ -37,13 +37,29 @@ class Written:
 
 @dataclass(frozen=True)
 class Receipt:
-    """What was made of the input at `source`, whose contents had `digest`: `files` by kind, all under one `stamp`."""
+    """What was made of the input at `source`, whose contents had `digest`: `files` by kind, all under one `stamp`.
+
+    `analysis` is the key of the analysis that they were scored from, and `fingerprint` the input's at that time.
+    """
 
     source: str
     digest: str = ""
     stamp: str = ""
     files: dict[str, Written] = field(default_factory=dict)
     version: int = _VERSION
+    analysis: str = ""
+    fingerprint: str = ""
+
+
+def fingerprint(path: Path) -> str:
+    """A file's size and time, which tell of most changes without reading it."""
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def analysis_path(folder: Path, name: str, key: str) -> Path:
+    """Where a result's analysis is kept. `key` is a digest of all that decides the analysis."""
+    return folder / LEDGER / f"{name}.analyses" / f"{key}.npz"
 
 
 def file_digest(path: Path) -> str:
@@ -71,7 +87,8 @@ def read_receipt(folder: Path, name: str) -> Receipt | None:
             receipt = Receipt(record["source"], files=files)
         else:
             receipt = Receipt(**record | {"files": {kind: Written(**file) for kind, file in record["files"].items()}})
-        return receipt if all(Path(file.name).name == file.name for file in receipt.files.values()) else None
+        names = [receipt.analysis, *(file.name for file in receipt.files.values())]
+        return receipt if all(Path(name).name == name for name in names) else None
     except (OSError, ValueError, TypeError, KeyError, AttributeError):
         return None
 

@@ -92,6 +92,11 @@ def write_csv(rows: Iterable[Iterable[object]]) -> str:
     return out.getvalue()
 
 
+def csv_bytes(text: str) -> bytes:
+    """Excel reads a CSV as UTF-8 only after a byte order mark, which in plain ASCII would just be in the way."""
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig", errors="replace")
+
+
 def _is_formula(cell: object) -> bool:
     return isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
 

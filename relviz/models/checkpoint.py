@@ -41,7 +41,7 @@ def save(model: RelationModel, folder: Path) -> None:
 
 def load(name: str | Path) -> RelationModel:
     """The model in a shipped checkpoint, a folder or a Hub repository: on the CPU, ready to score."""
-    folder = _folder(name)
+    folder = folder_of(name)
     try:
         header = _Header.model_validate_json((folder / _FILES[0]).read_bytes())
         if header.version > VERSION:
@@ -61,7 +61,7 @@ def load(name: str | Path) -> RelationModel:
     return model.eval().requires_grad_(False)
 
 
-def _folder(name: str | Path) -> Path:
+def folder_of(name: str | Path) -> Path:
     if isinstance(name, str) and re.fullmatch(r"[\w-]+", name) and (WEIGHTS / name).is_dir():
         return WEIGHTS / name
     if Path(name).is_dir() or re.fullmatch(r"\w[\w.-]*/[\w.-]+", str(name)):

@@ -1,6 +1,5 @@
 """Export the result that a page shows, as its filter leaves it."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +12,6 @@ from relviz.ui.engine import Engine
 from relviz.ui.uploads import safe_name
 from relviz.ui.visits import Job, Visit
 from relviz.views import exports
-
-_CONTEXT_SECONDS = 0.5  # Of video before and after a relation that is exported alone.
 
 
 class Triplet(BaseModel):
@@ -51,9 +48,7 @@ def prepare(engine: Engine, visit: Visit, number: int, download: Download) -> No
             scene = _alone(scene, download.alone)
             [relation] = scene.relations
             stem += f" {scene.names[relation.subject]} {relation.predicate} {scene.names[relation.object]}"
-            if scene.media.kind == "video":
-                start = max(start or 0.0, relation.start - _CONTEXT_SECONDS)
-                end = min(end or scene.media.duration, relation.end + _CONTEXT_SECONDS)
+            start, end = exports.around(scene, relation, start, end)
         else:
             scene = scene.filtered(download.min_score, download.top, download.objects or None)
         path = visit.download_folder(job) / safe_name(stem + exports.suffix(scene, download.kind))
@@ -68,13 +63,9 @@ def prepare(engine: Engine, visit: Visit, number: int, download: Download) -> No
 
 
 def _alone(scene: SceneGraph, wanted: Triplet) -> SceneGraph:
-    """One relation and its two objects, which keep their names."""
     ends = (wanted.subject, wanted.object)
     spans = [one for one in scene.relations if (one.subject, one.object) == ends and one.predicate == wanted.predicate]
     if not spans:
         raise RelvizError("The result does not have that relation.")
     relation = min(spans, key=lambda one: abs(one.start - wanted.start))
-    objects = tuple(replace(track, number=scene.numbers[track.id]) for track in scene.objects if track.id in ends)
-    return replace(
-        scene, objects=objects, relations=(relation,), predicates=(relation.predicate,), typed=True, traces=()
-    )
+    return scene.only(relation)

@@ -7,13 +7,14 @@ from xml.etree import ElementTree
 from relviz.analysis import Progress
 from relviz.errors import RelvizError
 from relviz.io.files import replacing
-from relviz.io.tables import write_csv
-from relviz.scene import SceneGraph
+from relviz.io.tables import csv_bytes, write_csv
+from relviz.scene import Relation, SceneGraph
 from relviz.views import style
 from relviz.views.overlay import save_overlay
 
 KINDS = ("json", "csv", "graphml", "overlay", "html")
 
+_CONTEXT_SECONDS = 0.5
 _GRAPHML_KEYS = {
     "node": {"label": "string", "class": "string", "confidence": "double", "color": "string"},
     "edge": {"predicate": "string", "score": "double", "start": "double", "end": "double", "novel": "boolean"},
@@ -26,6 +27,17 @@ def suffix(scene: SceneGraph, kind: str) -> str:
     if kind == "overlay":
         return ".overlay.mp4" if scene.media.kind == "video" else ".overlay.png"
     return f".{kind}"
+
+
+def around(
+    scene: SceneGraph, relation: Relation, start: float | None = None, end: float | None = None
+) -> tuple[float | None, float | None]:
+    """The start and the end of a clip that shows one relation, with a little before and after it, within a trim."""
+    if scene.media.kind != "video":
+        return start, end
+    return max(start or 0.0, relation.start - _CONTEXT_SECONDS), min(
+        end or scene.media.duration, relation.end + _CONTEXT_SECONDS
+    )
 
 
 def export(
@@ -57,8 +69,7 @@ def export(
     else:
         text = {"json": SceneGraph.to_json, "csv": to_csv, "graphml": to_graphml}[kind](scene)
     with replacing(path) as scratch:
-        # Excel reads a CSV as UTF-8 only after a byte order mark, which in plain ASCII would just be in the way.
-        scratch.write_bytes(text.encode("utf-8-sig" if kind == "csv" and not text.isascii() else "utf-8"))
+        scratch.write_bytes(csv_bytes(text) if kind == "csv" else text.encode())
 
 
 def to_csv(scene: SceneGraph) -> str:

@@ -1,0 +1,1 @@
+"""Questions over a folder of results, and what users teach."""
