@@ -11,7 +11,7 @@ from importlib import import_module
 
 from relviz.errors import RelvizError
 
-_COMMANDS = ("app", "detect", "search", "check", "train", "evaluate", "graph", "study")
+_COMMANDS = ("app", "detect", "search", "teach", "check", "train", "evaluate", "graph", "study")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

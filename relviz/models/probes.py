@@ -16,7 +16,8 @@ CROP_SCALE, GEOMETRY_SCALE = 10.0, 3.0
 
 
 class ProbesConfig(ModelConfig):
-    """`probes` has a `Phrase.text` and two sorted labels for each probe, which acts on such pairs alone.
+    """`probes` has a `Phrase.text` and two sorted labels for each probe, which acts on such pairs alone. If
+    `directed`, the labels are the subject's and then the object's, and the pair in reverse is another one.
 
     A probe's logit counts `gain` times, and levels off near `ceiling`. `notes` are shown with every result.
     """
@@ -24,6 +25,7 @@ class ProbesConfig(ModelConfig):
     probes: tuple[tuple[str, str, str], ...] = ()
     gain: PositiveFloat = 1.0
     ceiling: PositiveFloat = 12.0
+    directed: bool = False
     notes: tuple[str, ...] = ()
 
 
@@ -50,16 +52,21 @@ class Probes(RelationModel):
 
         A pair with no crop, all zeros, is left as it is.
         """
-        logits = CROP_SCALE * (crops - self.centre) @ self.crop_weights.T
-        logits = logits + GEOMETRY_SCALE * (symmetric_geometry(boxes, labels) @ self.geometry_weights.T + self.biases)
-        probes, ceiling = self.config.probes, torch.tensor(self.config.ceiling)
-        fits = {pair: [sorted(pair) == list(probe[1:]) for probe in probes] for pair in set(labels)}
+        probes, ceiling, directed = self.config.probes, torch.tensor(self.config.ceiling), self.config.directed
+        if not directed:
+            boxes = boxes.where(torch.tensor([one <= other for one, other in labels])[:, None, None], boxes.flip(1))
+        weights = torch.cat([self.crop_weights, self.geometry_weights, self.biases[:, None]], dim=1)
+        logits = probe_inputs(crops - self.centre, boxes) @ weights.T
+        fits = {
+            pair: [(list if directed else sorted)(pair) == list(probe[1:]) for probe in probes] for pair in set(labels)
+        }
         logits = logits * torch.tensor([fits[pair] for pair in labels]) * crops.any(dim=1, keepdim=True)
         logits = logits @ torch.tensor([[phrase.text == probe[0] for probe in probes] for phrase in phrases]).float().T
         return self.config.gain * (functional.logsigmoid(logits - ceiling) - functional.logsigmoid(-ceiling))
 
 
-def symmetric_geometry(boxes: Tensor, labels: Sequence[tuple[str, str]]) -> Tensor:
-    """(E, GEOMETRY_FEATURES): how `boxes` (E, 2, 4) lie, in the order of their sorted labels, alike in a mirror."""
-    boxes = boxes.where(torch.tensor([one <= other for one, other in labels])[:, None, None], boxes.flip(1))
-    return sum(pair_geometry(*view.unbind(dim=1)) for view in (boxes, mirror(boxes)))[:, -GEOMETRY_FEATURES:] / 2  # type: ignore[index]
+def probe_inputs(crops: Tensor, boxes: Tensor) -> Tensor:
+    """(E, D + GEOMETRY_FEATURES + 1): centred `crops`, how `boxes` (E, 2, 4) lie, alike in a mirror, and a constant."""
+    plain, mirrored = (pair_geometry(*view.unbind(dim=1))[:, -GEOMETRY_FEATURES:] for view in (boxes, mirror(boxes)))
+    geometry = functional.pad((plain + mirrored) / 2, (0, 1), value=1.0)
+    return torch.cat([CROP_SCALE * crops, GEOMETRY_SCALE * geometry], dim=1)

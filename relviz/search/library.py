@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from relviz.scene import DEFAULT_MIN_SCORE, Reading, Relation, SceneGraph, check
 from relviz.scoring.queries import Query
 from relviz.scoring.scene_graphs import best_photo_relations, best_relations
 from relviz.search.results import Contents, Result, results_in
+from relviz.search.teaching import Mark
 from relviz.views.exports import around, export, suffix
 
 _PHOTOS_AT_ONCE = 128
@@ -131,6 +132,10 @@ class Library:
         """The hit alone, with its two objects."""
         analysis = self.analysis(hit)
         return SceneGraph(analysis.media, analysis.tracks, ()).only(hit.relation)
+
+    def mark(self, hit: Hit, verdict: bool) -> Mark:
+        """The hit as a right or a wrong example, for `teach`."""
+        return Mark(self.analysis(hit), replace(hit.relation, verdict=verdict), str(hit.file))
 
     def save_clip(self, hit: Hit, folder: Path, rank: int = 1) -> Path:
         """Cut the hit out of its media, with only its relation drawn. The file gets a name that no other has."""

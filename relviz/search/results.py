@@ -123,7 +123,10 @@ def results_in(folder: Path, on_problem: Callable[[str], None], superseded: bool
     """
     receipts, found = read_receipts(folder), []
     current = {receipt.files["json"].name: name for name, receipt in receipts.items() if "json" in receipt.files}
+    exported = {file.name for receipt in receipts.values() for file in receipt.files.values()} - current.keys()
     for path in sorted(folder.glob("[!.]*.json")):
+        if path.name in exported:
+            continue
         name = current.get(path.name, path.stem)
         receipt = receipts.get(name)
         try:

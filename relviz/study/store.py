@@ -181,6 +181,12 @@ class Store:
         )
         return _decoded(rows[0], "marks", "ratings") if rows else None
 
+    def shown(self, item: str) -> tuple[str, list[list[list[float] | None]]]:
+        """The name of an item's file in the media folder, and its `Item.marks`."""
+        query = "SELECT file, json FROM items JOIN marks ON item = id JOIN clips ON name = clip WHERE id = ?"
+        [row] = self._rows(query, item)
+        return row["file"], json.loads(row["json"])
+
     def files(self) -> set[str]:
         """The names in the media folder."""
         return {row["file"] for row in self._rows("SELECT file FROM clips")}

@@ -1,5 +1,6 @@
 """A whole training run: from a recipe and data to a checkpoint with its model card."""
 
+import logging
 from collections import Counter
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from relviz.research.training.recipe import Recipe
 from relviz.research.training.sources import Reader
 
 _STATE = "training-state.safetensors"
+_FEW_EXAMPLES = 200
 
 
 def train(recipe: Recipe, data: Path, out: Path, device: str | None = None, ray: str | None = None) -> RelationModel:
@@ -22,6 +24,11 @@ def train(recipe: Recipe, data: Path, out: Path, device: str | None = None, ray:
     embedder = TextEmbedder.load(recipe.backbone, device)
     reader = Reader(data, embedder.clip, ray)
     examples = reader.all_examples(recipe)
+    if recipe.kind != "calibration" and len(examples) < _FEW_EXAMPLES:
+        logging.getLogger(__name__).warning(
+            f"Training starts from nothing, and {len(examples)} files are too few to learn what the shipped models "
+            "know. To add a few examples to those models, use `relviz teach`."
+        )
     try:
         match recipe.kind:
             case "video":
