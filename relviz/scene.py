@@ -12,7 +12,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +21,10 @@ from relviz.errors import RelvizError
 from relviz.io.files import replacing
 from relviz.io.tables import parse_json
 from relviz.scene_schema import FORMAT, VERSION, TrackRecord, validate, validate_track
+from relviz.scene_table import COLUMNS, relation_rows
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Array = NDArray[Any]
 
@@ -220,6 +224,12 @@ class SceneGraph:
         from relviz.views.report import notebook_html
 
         return notebook_html(self)
+
+    def to_pandas(self) -> DataFrame:
+        """A row for each relation, with the columns of the CSV export."""
+        from pandas import DataFrame
+
+        return DataFrame(relation_rows(self), columns=COLUMNS)
 
     def to_dict(self) -> dict[str, Any]:
         """The scene graph in its saved format, as plain lists and dictionaries."""

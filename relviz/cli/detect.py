@@ -14,7 +14,7 @@ from relviz.io.files import shipped_checkpoints
 from relviz.io.lists import read_list
 from relviz.language.lists import name_list, predicate_list
 
-_EXPORTS = ("json", "csv", "graphml", "html", "overlay")
+_EXPORTS = ("json", "csv", "graphml", "coco", "mot", "vtt", "eaf", "html", "overlay")
 
 
 def register(commands: _SubParsersAction) -> None:
@@ -44,7 +44,12 @@ def register(commands: _SubParsersAction) -> None:
     add("--end", type=_seconds, metavar="TIME", help="and stop at this one")
     add("--overlay", action="store_true", help="also draw the result on the media, as MP4 or PNG")
     add(
-        "--export", type=_kinds, action="extend", default=[], metavar="KINDS", help="also write any of csv,graphml,html"
+        "--export",
+        type=_kinds,
+        action="extend",
+        default=[],
+        metavar="KINDS",
+        help="also write any of csv, graphml, coco, mot, vtt, eaf and html",
     )
     add("--ray", metavar="ADDRESS", help='share the files among a Ray cluster: its address, "auto" or "local"')
     add_model_options(parser)

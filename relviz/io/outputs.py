@@ -25,7 +25,18 @@ from relviz.io.receipts import (
     write_receipt,
 )
 
-_SUFFIXES = (".json", ".csv", ".graphml", ".html", ".overlay.png", ".overlay.mp4")
+_SUFFIXES = (
+    ".json",
+    ".csv",
+    ".graphml",
+    ".coco.json",
+    ".mot.txt",
+    ".vtt",
+    ".eaf",
+    ".html",
+    ".overlay.png",
+    ".overlay.mp4",
+)
 _LONGEST_NAME = 200  # bytes, which leaves room for the suffixes
 
 

@@ -56,7 +56,8 @@ def prepare(engine: Engine, visit: Visit, number: int, download: Download) -> No
             with engine.turn(progress):
                 exports.export(scene, download.kind, path, inputs.source, start=start, end=end, progress=progress)
         else:
-            exports.export(scene, download.kind, path)
+            # An upload's path on the server stays out of the files.
+            exports.export(scene, download.kind, path, inputs.source if download.kind in ("coco", "mot") else None)
         return path
 
     jobs.start(visit, job, work)

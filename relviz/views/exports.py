@@ -1,32 +1,36 @@
 """A scene graph as a file for other tools and other people."""
 
-import re
 from pathlib import Path
 from xml.etree import ElementTree
+
+import numpy as np
 
 from relviz.analysis import Progress
 from relviz.errors import RelvizError
 from relviz.io.files import replacing
+from relviz.io.media import Video, open_media
 from relviz.io.tables import csv_bytes, write_csv
-from relviz.scene import Relation, SceneGraph
+from relviz.scene import Array, Relation, SceneGraph
+from relviz.scene_table import COLUMNS, relation_rows
 from relviz.views import style
+from relviz.views.annotation_formats import to_coco, to_eaf, to_mot, to_vtt
 from relviz.views.overlay import save_overlay
+from relviz.views.xml_text import xml_text
 
-KINDS = ("json", "csv", "graphml", "overlay", "html")
+KINDS = ("json", "csv", "graphml", "coco", "mot", "vtt", "eaf", "overlay", "html")
 
 _CONTEXT_SECONDS = 0.5
 _GRAPHML_KEYS = {
     "node": {"label": "string", "class": "string", "confidence": "double", "color": "string"},
     "edge": {"predicate": "string", "score": "double", "start": "double", "end": "double", "novel": "boolean"},
 }
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def suffix(scene: SceneGraph, kind: str) -> str:
     """How the name of such an export ends, such as ".csv" or ".overlay.mp4"."""
     if kind == "overlay":
         return ".overlay.mp4" if scene.media.kind == "video" else ".overlay.png"
-    return f".{kind}"
+    return {"coco": ".coco.json", "mot": ".mot.txt"}.get(kind, f".{kind}")
 
 
 def around(
@@ -53,6 +57,7 @@ def export(
     """Write `scene` as one of `KINDS`, whole or not at all.
 
     `source` is the photo or video, which the overlay needs and the HTML report embeds, from `start` to `end` seconds.
+    CSV and EAF record its path, and COCO and MOT number its frames.
     """
     path = Path(path)
     if kind not in KINDS:
@@ -62,24 +67,31 @@ def export(
             raise RelvizError(f"The overlay needs {scene.media.name} as well as its scene graph.")
         save_overlay(scene, source, path, start, end, progress)
         return
-    if kind == "html":
-        from relviz.views.report import report_html  # pyvis takes a second to import.
+    source = Path(source) if source else None
+    match kind:
+        case "html":
+            from relviz.views.report import report_html  # pyvis takes a second to import.
 
-        text = report_html(scene, source, start, end)
-    else:
-        text = {"json": SceneGraph.to_json, "csv": to_csv, "graphml": to_graphml}[kind](scene)
+            text = report_html(scene, source, start, end)
+        case "coco" | "mot":
+            text = (to_coco if kind == "coco" else to_mot)(scene, _frame_times(scene, source))
+        case "csv" | "eaf":
+            text = (to_csv if kind == "csv" else to_eaf)(scene, source)
+        case _:
+            text = {"json": SceneGraph.to_json, "graphml": to_graphml, "vtt": to_vtt}[kind](scene)
     with replacing(path) as scratch:
         scratch.write_bytes(csv_bytes(text) if kind == "csv" else text.encode())
 
 
-def to_csv(scene: SceneGraph) -> str:
+def to_csv(scene: SceneGraph, source: Path | None = None) -> str:
     """A row for each relation, best first."""
-    rows = [["media", "subject", "predicate", "object", "score", "start", "end", "novel", "subject_id", "object_id"]]
-    for relation in scene.relations:
-        triplet = [scene.names[relation.subject], relation.predicate, scene.names[relation.object]]
-        figures = [f"{relation.score:.5g}", f"{relation.start:.3f}", f"{relation.end:.3f}", str(relation.novel).lower()]
-        rows.append([scene.media.name, *triplet, *figures, str(relation.subject), str(relation.object)])
-    return write_csv(rows)
+    rows = [
+        row
+        | {"score": f"{row['score']:.5g}", "start": f"{row['start']:.3f}", "end": f"{row['end']:.3f}"}
+        | {"novel": str(row["novel"]).lower()}
+        for row in relation_rows(scene, source)
+    ]
+    return write_csv([COLUMNS, *(row.values() for row in rows)])
 
 
 def to_graphml(scene: SceneGraph) -> str:
@@ -93,12 +105,23 @@ def to_graphml(scene: SceneGraph) -> str:
     def add(tag: str, values: tuple[object, ...], **attributes: str) -> None:
         element = ElementTree.SubElement(graph, tag, attributes)
         for key, value in zip(_GRAPHML_KEYS[tag], values, strict=True):
-            ElementTree.SubElement(element, "data", key=key).text = _NOT_IN_XML.sub("\ufffd", str(value))
+            ElementTree.SubElement(element, "data", key=key).text = str(value)
 
     for track in scene.objects:
         add("node", (scene.names[track.id], track.label, track.score, style.colour(track.id)), id=f"n{track.id}")
     for index, relation in enumerate(scene.relations):
         values = (relation.predicate, relation.score, relation.start, relation.end, str(relation.novel).lower())
         add("edge", values, id=f"e{index}", source=f"n{relation.subject}", target=f"n{relation.object}")
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode()
+    return xml_text(root)
+
+
+def _frame_times(scene: SceneGraph, source: Path | None) -> Array:
+    """The video's own, or without it those of its mean frame rate."""
+    media = scene.media
+    if media.kind == "image":
+        return np.zeros(1)
+    if source and isinstance(video := open_media(source), Video):
+        return video.times
+    if not media.fps:
+        raise RelvizError(f"Numbering the frames needs {media.name}, since its scene graph has no frame rate.")
+    return np.arange(round(media.duration * media.fps) + 1) / media.fps

@@ -19,7 +19,7 @@ def test_an_export_writes_its_one_file(scene, kind, tmp_path):
     path = tmp_path / "out" / f"result{suffix(scene, kind)}"
     export(scene, kind, path, grey_media(scene, tmp_path))
     assert list(path.parent.iterdir()) == [path]
-    assert path.stat().st_size > 50
+    assert path.stat().st_size > 50 or (kind in ("mot", "vtt") and not scene.objects)
 
 
 def test_json_reads_back(tmp_path):
@@ -30,7 +30,18 @@ def test_json_reads_back(tmp_path):
 def test_csv_has_a_row_for_each_relation():
     rows = list(csv.DictReader(io.StringIO(to_csv(video_scene()))))
     assert len(rows) == 4
-    assert list(rows[1].values()) == ["park.mp4", "dog", "chasing", "ball", "0.7", "2.000", "3.900", "true", "1", "2"]
+    assert list(rows[1].values())[:10] == [
+        "park.mp4",
+        "dog",
+        "chasing",
+        "ball",
+        "0.7",
+        "2.000",
+        "3.900",
+        "true",
+        "1",
+        "2",
+    ]
 
 
 @pytest.mark.parametrize("words", ["=1+1", "+SUM(A1)", "@cmd", "-2+3"])

@@ -28,6 +28,10 @@ function toolbar(model, host, signal) {
     json: "Scene graph (JSON)",
     csv: "Triplets (CSV)",
     graphml: "Graph (GraphML)",
+    coco: "Boxes and relations (COCO)",
+    mot: model.isVideo && "Tracks (MOT)",
+    vtt: model.isVideo && "Subtitles (WebVTT)",
+    eaf: model.isVideo && "Tiers (ELAN)",
   };
   const save = (kind) => () => {
     downloads.open = false;
