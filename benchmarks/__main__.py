@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 import relviz
-from benchmarks import fidelity, speed, tracking
+from benchmarks import fidelity, search, speed, tracking
 
 PARTS = {
     "clips": speed.clips,
@@ -20,6 +20,9 @@ PARTS = {
     "fidelity": fidelity.tracks_and_triplets,
     "tracking": tracking.idf1,
     "verbs": fidelity.verbs,
+    "search": search.questions,
+    "search-videos": search.videos,
+    "search-start": search.start_up,
 }
 USUAL = ["clips", "photo", "length", "fidelity", "tracking"]
 
@@ -27,7 +30,7 @@ USUAL = ["clips", "photo", "length", "fidelity", "tracking"]
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all but the last)")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: the first five)")
     parser.add_argument("--device")
     parser.add_argument("--backbone")
     args = parser.parse_args()

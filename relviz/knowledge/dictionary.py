@@ -13,6 +13,8 @@ from relviz.language.verbs import gerund
 _ALSO = {
     "television": "tv",
     "monitor": "tv",
+    "dish": "tableware",
+    "dishes": "tableware",
     "mug": "cup",
     "puppy": "dog",
     "kitten": "cat",
@@ -51,7 +53,7 @@ class GraphDictionary:
 
     @staticmethod
     def _words(noun: str) -> set[str]:
-        return {noun, _ALSO.get(noun.removesuffix("s"), noun)}
+        return {noun, _ALSO.get(noun) or _ALSO.get(noun.removesuffix("s"), noun)}
 
 
 dictionary_of = lru_cache(maxsize=2)(GraphDictionary)

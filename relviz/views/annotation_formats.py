@@ -11,6 +11,8 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
+from relviz.errors import RelvizError
+from relviz.limits import MAX_EXPORTED_BOXES
 from relviz.scene import Array, Relation, SceneGraph, Track
 from relviz.views.xml_text import xml_text
 
@@ -111,6 +113,10 @@ def _boxes(scene: SceneGraph, frame_times: Array) -> list[tuple[int, Track, list
         boxes = track.boxes_at(frame_times[first:last])
         boxes[:, 2:] -= boxes[:, :2]
         seen = np.flatnonzero(np.isfinite(boxes[:, 0]))
+        if len(rows) + len(seen) > MAX_EXPORTED_BOXES:
+            raise RelvizError(
+                f"A box in every frame makes more than the limit of {MAX_EXPORTED_BOXES:,}: trim the video."
+            )
         rows += [
             (int(first + row + 1), track, box) for row, box in zip(seen, boxes[seen].round(1).tolist(), strict=True)
         ]

@@ -63,6 +63,16 @@ def test_another_question_or_checkpoint_for_detect_only_scores(root, analysed):
     assert analysed[1:] == ["pan.mp4"] and len(list(kept(root, "pan").parent.glob("*.npz"))) == 1
 
 
+def test_results_with_every_export_still_serve_as_boxes_and_as_a_library(root):
+    command = ["detect", str(root / "media"), "--predicates", "next to", "--min-score", "0", "--out"]
+    assert main([*command, str(root / "results"), "--export", "csv,coco,mot,vtt,eaf"]) == 0
+    assert len(list((root / "results").glob("pan.*"))) == 6 and search(root).searched == 4
+    assert main([*command, str(root / "again"), "--tracks", str(root / "results")]) == 0
+    for name in ("pan.json", "coffee.json"):
+        ours, theirs = (SceneGraph.load(root / folder / name).to_dict()["objects"] for folder in ("again", "results"))
+        assert ours == theirs
+
+
 def test_an_updated_hub_checkpoint_outdates_the_results(monkeypatch, tmp_path):
     def digest(revision):
         monkeypatch.setattr(checkpoint, "fetch", lambda name, files: tmp_path / "snapshots" / revision)
