@@ -13,7 +13,7 @@ from relviz.scene import Reading
 _CONJUNCTION = re.compile(r"(?<!\bup)(?<!\bback)\s+(?:and|or|&|and/or)\s+", re.IGNORECASE)
 # Words that only make a request or a question of the triplet that follows them.
 _OPENING = re.compile(
-    r"((please )?(find|show|list)( me| (?=all|every|any))|search for) ?"
+    r"((please )?(find|show|list)( me| (?=all |every |any |an? \w+ \w+ \w))|search for) ?"
     r"|(all |every |any |the )*(moment|time|clip|scene|photo|picture|video)s? (where|when|in which|of) "
     r"|(when|where|what|whom?)(?:'s| (is|are|was|were|does|do|did)) (?!\w+ing\b)"
     r"|(is|are|was|were) there |there (is|are) |(does|did) (?=\w+ \w+ \w)|(is|are|was|were) (?=(an?|the|\w+one) )"
@@ -27,7 +27,7 @@ _CLAUSE_WORDS = set("why how when where which whose while because if whether tha
 # These end a predicate, though most are nouns too: "walking left", "shaking hands".
 _ENDINGS = PREPOSITIONS | set(
     "than left right front back top bottom side part next away apart together forward forwards backward backwards "
-    "forth ahead close upright still hands photos pictures selfies five as".split()
+    "forth ahead close upright still hands photos pictures selfies five teeth hair as".split()
 )
 _LONGEST_NOUN = 3
 # A word that is so many times more often a noun than a verb is read as a noun even with no verb beside it.
@@ -75,10 +75,12 @@ def _words(text: str) -> list[str]:
 
 def _triplet(typed: str, words: list[str], dictionary: Dictionary) -> tuple[str, str, str] | None:
     """The subject, the predicate and the object, or None for a sentence of another shape."""
-    if "(" in typed or parse(typed).text in SPATIAL_RELATIONS:  # VidOR has "play(instrument)".
-        return "", typed, ""
+    if re.fullmatch(r"\w+-\w+|.*\(.*", typed) or parse(typed).text in SPATIAL_RELATIONS:
+        return "", typed, ""  # Such as "high-fiving", and VidOR's "play(instrument)".
     if not words or _CLAUSE_WORDS.intersection(words):
         return None
+    if len(words) > 1 and dictionary.uses(" ".join(words))[0] and not dictionary.uses(words[0])[1]:
+        return None  # It only names a thing, as "tennis racket" does.
     first = _predicate_start(words, dictionary)
     last = first + _object_start(words[first:], bool(first), dictionary)
     predicate, object_ = words[first:last], [word for word in words[last:] if word not in _DETERMINERS]
@@ -90,6 +92,8 @@ def _triplet(typed: str, words: list[str], dictionary: Dictionary) -> tuple[str,
         return "", typed, ""
     # A second verb starts a second clause: "a man in a hat riding a horse".
     after_noun = [word for at, word in enumerate(predicate) if not _DETERMINERS.isdisjoint(predicate[:at])]
+    if any(word.isdecimal() for word in words):  # "Person 2" is a name in one result, and no kind of object.
+        return None
     if any(_is_gerund(word, dictionary) for word in after_noun + object_[1:]) or _AUXILIARIES & {*predicate, *object_}:
         return None
     return _noun(words[:first]), " ".join(predicate), _noun(object_)
@@ -157,6 +161,9 @@ def _object_start(words: list[str], has_subject: bool, dictionary: Dictionary) -
         at for at in range(len(words)) if at + 1 == len(words) or parse(" ".join(words[at + 1 :])).text != whole
     )
     start = 1 + max(verb, *(at for at, word in enumerate(words) if word in PREPOSITIONS | {"than"} or not at))
+    if start < len(words) and words[start - 1] == "to":  # "trying to catch"
+        as_noun, as_verb = dictionary.uses(words[start])
+        start += as_verb > as_noun
     if words[-1] in _ENDINGS or start == len(words):
         return len(words)
     while words[start] in _ENDINGS and words[start + 1] in _DETERMINERS:

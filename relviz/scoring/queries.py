@@ -74,8 +74,8 @@ class AllowedPairs:
                 for noun in (reading.subject, reading.object)
             )
             self._phrases[..., columns[reading.predicate]] |= subjects[:, None] & objects
-        some = self._phrases.any(axis=2)
-        self._either = (some | some.T).tolist()
+        some = np.asarray(self._phrases.any(axis=2))
+        self._either = some | some.T
 
     def phrases(self, subject: int, object_: int) -> Array:
         """(P,) Booleans."""
@@ -83,7 +83,7 @@ class AllowedPairs:
 
     def either(self, one: int, other: int) -> bool:
         """Whether any phrase may hold in either order."""
-        return self._either[self._rows[one]][self._rows[other]]
+        return self._either[self._rows[one], self._rows[other]]
 
     def among(self, moments: Sequence[Moment]) -> list[Moment]:
         """The moments that have such a pair. Their other objects stay, since the networks read them as context."""

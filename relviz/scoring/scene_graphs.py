@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from relviz.analysis import Analysis, Progress
+from relviz.analysis import Analysis, Features, Progress
 from relviz.limits import MAX_PHOTO_RELATIONS, MAX_VIDEO_RELATIONS
 from relviz.models.windows import Moment, by_pair, moments, runs
 from relviz.scene import DEFAULT_MIN_SCORE, Array, PairTrace, Relation, SceneGraph
@@ -115,7 +115,9 @@ def _pooled(photos: Sequence[tuple[Analysis, AllowedPairs]]) -> tuple[Analysis |
 
     A photo's crop bears only on its own pair, so the crops of pairs that nobody asked about are left out.
     """
-    every, objects, unions, free = [], {}, {}, count()
+    objects: dict[int, Features] = {}
+    unions: dict[tuple[int, int], Features] = {}
+    every, free = [], count()
     for photo, allowed in photos:
         ids = {id: next(free) for id in sorted(track.id for track in photo.tracks)}
         every.append(Moment(0.0, 0.0, tuple(replace(track, id=ids[track.id]) for track in photo.tracks), photo.media))

@@ -165,4 +165,7 @@ def _contents(path: Path, fingerprint: str) -> Contents:
     return Contents(frozenset(track.label for track in header.tracks), _shared(header.looked_for))
 
 
-_shared = lru_cache(maxsize=64)(frozenset)
+@lru_cache(maxsize=64)
+def _shared(names: tuple[str, ...]) -> frozenset[str]:
+    """One set for all the analyses that looked for the same names."""
+    return frozenset(names)

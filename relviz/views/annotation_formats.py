@@ -107,7 +107,7 @@ def to_eaf(scene: SceneGraph, source: Path | None) -> str:
 
 def _boxes(scene: SceneGraph, frame_times: Array) -> list[tuple[int, Track, list[float]]]:
     """Each object in each frame that shows it, by frame: its number from 1, the track, and [x, y, width, height]."""
-    rows = []
+    rows: list[tuple[int, Track, list[float]]] = []
     for track in scene.objects:
         first, last = np.searchsorted(frame_times, [track.times[0] - 0.01, track.times[-1] + 0.01])
         boxes = track.boxes_at(frame_times[first:last])

@@ -61,6 +61,9 @@ def read(entry):
         ("What is the dog chasing?", "dog|chasing|"),
         ("Is the man riding a horse?", "man|riding|horse"),
         ("show me every moment where a person holds a cup", "person|holds|cup"),
+        ("find a dog on a couch", "dog|on|couch"),
+        ("dog trying to catch ball", "dog|trying to catch|ball"),
+        ("person talking to dog", "person|talking to|dog"),
         ("riding and feeding", "|riding| + |feeding|"),
         ("on or under", "|on| + |under|"),
         ("person riding and feeding a horse", "person|riding|horse + person|feeding|horse"),
@@ -77,7 +80,8 @@ WHOLE = """pouring coffee into, shaking hands with, taking photos with, shaking 
 jumping up and down on, slowly passing, picking up, hold_hand_of, shake_hand_with, wave_hand_to, play(instrument)
 park next, skate on, sleep next to, on the top of, in the front of, has as a part, at the edge of, in the middle of
 facing away from, at the back of, parallel to, part of, walk left, stand front, fly with, larger, watch, to ride
-pour coffee into, giving a high five to, has been fed by, is next to, attach to, face to face with, touch, in between"""
+pour coffee into, giving a high five to, has been fed by, is next to, attach to, face to face with, touch, in between
+high-fiving, trying to catch, brushing teeth, standing in line behind, making eye contact with"""
 
 
 def test_predicates_stay_whole():
@@ -109,6 +113,8 @@ def misread(entries):
     [
         "Why does the dog chase the ball?",
         "a dog",
+        "tennis racket",
+        "person 1 holding cup 2",
         "cat and dog",
         "a man in a hat riding a horse",
         "dog chasing cat chasing mouse",

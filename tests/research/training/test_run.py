@@ -55,6 +55,11 @@ def test_a_users_own_scenes_teach_a_new_predicate(tmp_path, own_scenes, model):
     assert forward.values["p_annotated"].min() > 0.5 > backward.values["p_annotated"].max()
 
 
+def test_training_on_a_few_files_points_to_teach(tmp_path, own_scenes, caplog):
+    assert train(tmp_path, own_scenes, schedule="epochs = 1") == 0
+    assert "6 files are too few" in caplog.text and "relviz teach" in caplog.text
+
+
 def test_a_verb_and_a_place_that_never_met_are_joined(tmp_path):
     """Walking is labelled on both sides, but flying only on the left. The bird's unlabelled pairs are no negatives."""
     for number in range(12):
