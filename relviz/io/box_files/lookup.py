@@ -21,6 +21,8 @@ def find_entry(path: Path, media: Media, source: Path | None) -> tuple[Entry, st
     """
     files = listing(path).files_for(media) if path.is_dir() else {read_given(path): True}
     found = [(entry, file) for file, meant in files.items() for entry in _entries(file, media, meant, path.is_dir())]
+    exports = {file.path.with_suffix(end) for entry, file in found if entry.scene for end in (".coco.json", ".mot.txt")}
+    found = [(entry, file) for entry, file in found if file.path not in exports]  # They only repeat their result.
     if media.kind == "video" and not any(entry.sequence for entry, _ in found):
         frames = [frame for file, meant in files.items() for frame in _frames(file, media, meant, path.is_dir())]
         if frames:
