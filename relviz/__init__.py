@@ -32,13 +32,15 @@ def detect(
     predicates: Names = None,
     *,
     objects: Names = None,
+    more_objects: bool = False,
     min_score: float = DEFAULT_MIN_SCORE,
     top: int | None = None,
 ) -> SceneGraph:
     """The scene graph of a path, a PIL image or an RGB array, from the default models, which are loaded once."""
     predicates, objects = predicate_list(predicates), name_list(objects)
     detector = _default()
-    return detector.score(detector.analyze(source, objects=objects), predicates, min_score=min_score, top=top)
+    analysis = detector.analyze(source, objects=objects, more_objects=more_objects)
+    return detector.score(analysis, predicates, min_score=min_score, top=top)
 
 
 _default = cache(load)

@@ -39,6 +39,7 @@ class Settings:
     start: float | None = None
     end: float | None = None
     models: Mapping[str, Any] = field(default_factory=dict)
+    more_objects: bool = False
 
     @cached_property
     def digest(self) -> str:
@@ -111,7 +112,12 @@ def _detect_file(
     try:
         if detector:
             analysis = detector.analyze(
-                source, objects=settings.objects, tracks=settings.tracks, progress=progress, **span
+                source,
+                objects=settings.objects,
+                more_objects=settings.more_objects,
+                tracks=settings.tracks,
+                progress=progress,
+                **span,
             )
             scene = detector.score(
                 analysis,

@@ -27,3 +27,9 @@ def iou(one: Array, other: Array) -> Array:
 def union(one: Array, other: Array) -> Array:
     """The smallest box around both."""
     return np.concatenate([np.minimum(one[..., :2], other[..., :2]), np.maximum(one[..., 2:], other[..., 2:])], -1)
+
+
+def within(boxes: Array, size: tuple[int, int]) -> Array:
+    """The boxes cut to a picture of (width, height), in which each keeps at least a pixel."""
+    low = boxes[..., :2].clip(0, np.array(size) - 1)
+    return np.concatenate([low, boxes[..., 2:].clip(low + 1, size)], -1)

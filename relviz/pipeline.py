@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from relviz.analysis import Analysis, Progress
 from relviz.backbones.clip import FAST_BACKBONE, Clip, backbone_name, shared_clip
@@ -24,6 +25,7 @@ from relviz.language.phrases import Phrase, parse, plain, unreadable
 from relviz.language.vocabulary import DEFAULTS
 from relviz.models import checkpoint
 from relviz.models.photo.model import PhotoModel
+from relviz.perception import editing
 from relviz.perception.perceiver import Perceiver
 from relviz.scene import DEFAULT_MIN_SCORE, SceneGraph, Track
 from relviz.scoring.baseline import ClipBaseline
@@ -62,6 +64,7 @@ class Detector:
         source: Source,
         *,
         objects: Names = None,
+        more_objects: bool = False,
         tracks: str | Path | Sequence[Track] | None = None,
         start: float | None = None,
         end: float | None = None,
@@ -69,12 +72,13 @@ class Detector:
     ) -> Analysis:
         """Find and follow the objects in a path, a PIL image or an RGB array. This is the costly step.
 
-        `objects` are extra names for the boxes that they fit. `tracks`, a file or `Track`s, replaces the detector.
-        `start` and `end` trim a video, in seconds.
+        `objects` are names of further things to find, and `more_objects` adds a built-in list of everyday ones.
+        `tracks`, a file or `Track`s, replaces the detector. `start` and `end` trim a video, in seconds.
         """
         return self.perceiver.analyze(
             source,
             objects=[phrase.typed for phrase in self._phrases(name_list(objects))],
+            more_objects=more_objects,
             tracks=tracks,
             start=start,
             end=end,
@@ -112,6 +116,40 @@ class Detector:
         )
         scene = (scene if typed else replace(scene, relations=prune_redundant(scene))).filtered(min_score, top)
         return _with_facts(scene, chosen) if knowledge and not self.baseline else scene
+
+    def add_object(
+        self,
+        analysis: Analysis,
+        source: Source,
+        *,
+        point: ArrayLike | None = None,
+        box: ArrayLike | None = None,
+        time: float | None = None,
+        label: str | None = None,
+        progress: Progress | None = None,
+    ) -> Analysis:
+        """The analysis of `source` with one more track, its last: the thing at a `point` (x, y) or in a `box`.
+
+        In a video it is followed forwards and backwards from `time`. Without a `label` it gets a suggested one.
+        """
+        return editing.add_object(analysis, source, self.perceiver, point, box, time, label, progress)
+
+    def move_box(
+        self,
+        analysis: Analysis,
+        source: Source,
+        track_id: int,
+        box: ArrayLike,
+        *,
+        time: float | None = None,
+        progress: Progress | None = None,
+    ) -> Analysis:
+        """The analysis of `source` with a track's box moved or resized. In a video the change fades out over 2 s."""
+        return editing.move_box(analysis, source, self.perceiver.clip, track_id, box, time, progress)
+
+    def merge_tracks(self, analysis: Analysis, kept_id: int, other_id: int) -> Analysis:
+        """The analysis with two tracks as one, under the id and the label of the first."""
+        return editing.merge_tracks(analysis, kept_id, other_id)
 
     def with_checkpoint(self, name: str | Path) -> Detector:
         """A detector that shares the large models, with another relation model or, for "clip", the CLIP baseline."""

@@ -44,13 +44,18 @@ class Media:
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """One object: rising `times` of shape (T,) and its `boxes` of shape (T, 4) at those times."""
+    """One object: rising `times` of shape (T,) and its `boxes` of shape (T, 4) at those times.
+
+    `outline`, if it has one, is a polygon of shape (K, 2) in shares of its box, so that it moves with the box: (0, 0)
+    is the top left corner and (1, 1) the bottom right.
+    """
 
     id: int
     label: str
     score: float
     times: Array
     boxes: Array
+    outline: Array | None = field(default=None, repr=False)
 
     @cached_property
     def spans(self) -> Array:
@@ -241,13 +246,14 @@ def checked_track(track: object) -> Track:
     """A track from Python with the checks of a saved one, and with its numbers as NumPy's."""
     if not isinstance(track, Track):
         raise RelvizError(f"Tracks must be relviz.Track objects, not {type(track).__name__}.")
-    fields = {name: getattr(track, name) for name in ("id", "label", "score", "times", "boxes")}
+    fields = {name: getattr(track, name) for name in ("id", "label", "score", "times", "boxes", "outline")}
     plain = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in fields.items()}
     return _track(validate_track(plain))
 
 
 def _track(record: TrackRecord) -> Track:
-    return Track(record.id, record.label, record.score, np.array(record.times), np.array(record.boxes))
+    outline = None if record.outline is None else np.array(record.outline)
+    return Track(record.id, record.label, record.score, np.array(record.times), np.array(record.boxes), outline)
 
 
 def _track_record(track: Track) -> dict[str, Any]:
@@ -257,6 +263,7 @@ def _track_record(track: Track) -> dict[str, Any]:
         "score": round(float(track.score), 4),
         "times": track.times.astype(float).round(3).tolist(),
         "boxes": track.boxes.astype(float).round(1).tolist(),
+        **({} if track.outline is None else {"outline": track.outline.astype(float).round(3).tolist()}),
     }
 
 

@@ -13,6 +13,8 @@ VERSION = 1
 Probability = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(ge=0, le=1e7)]
 Pixels = Annotated[float, Field(ge=-1e6, le=1e6)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Outline = Annotated[list[tuple[Share, Share]], Field(min_length=3, max_length=1000)]
 Side = Annotated[int, Field(gt=0, le=1_000_000)]
 Id = Annotated[int, Field(ge=0, lt=2**31)]
 TextEmbedder = Annotated[str, Field(min_length=1)]
@@ -37,6 +39,7 @@ class TrackRecord(_Record):
     score: Probability = 1.0
     times: Annotated[list[Seconds], Field(min_length=1)]
     boxes: list[tuple[Pixels, Pixels, Pixels, Pixels]]
+    outline: Outline | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torchvision.ops import box_convert
 
 from relviz.backbones.detections import Detections, distinct
+from relviz.backbones.families import class_name, on_detr_scale
 from relviz.backbones.prompted import PROMPTED, Prompter, coco_names
 from relviz.backbones.resnet import FoldedResNet, Int8ResNet, is_plain_resnet
 from relviz.backbones.runtime import compute_dtype, fetch, has_onednn, in_batches
@@ -42,7 +43,7 @@ class ObjectDetector:
         model, self._processor = _load(self.name)
         self._model = model.to(device).eval().requires_grad_(False)
         self._prompter = Prompter(self._processor, model.config) if model.config.model_type in PROMPTED else None
-        self._labels = np.array([label.replace("_", " ") for _, label in sorted(model.config.id2label.items())], object)
+        self._labels = np.array([class_name(label) for _, label in sorted(model.config.id2label.items())], object)
         self.classes: list[str] = coco_names() if self._prompter else self._labels.tolist()
         if model.config.model_type == "detr" and not exact:
             self._speed_up()
@@ -77,6 +78,7 @@ class ObjectDetector:
         return across, down
 
     def _run(self, pictures: Sequence[Array], size: tuple[int, int], names: Sequence[str]) -> list[Detections]:
+        softmax = False
         with torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32):
             if self._prompter:
                 boxes, chances, labels = self._prompter.run(self._model, pictures, names)
@@ -84,13 +86,15 @@ class ObjectDetector:
                 output = self._model(pixel_values=self._tensor(pictures, size))
                 logits, boxes, labels = output.logits.float(), output.pred_boxes.float(), self._labels
                 # A softmax head has one more output than there are classes, for "no object".
-                chances = logits.softmax(-1)[..., :-1] if logits.shape[-1] > len(labels) else logits.sigmoid()
+                softmax = logits.shape[-1] > len(labels)
+                chances = logits.softmax(-1)[..., :-1] if softmax else logits.sigmoid()
         rows = torch.cat([box_convert(boxes, "cxcywh", "xyxy").clamp(0, 1), chances], -1)
         best = chances.amax(-1).topk(min(_CANDIDATES, chances.shape[1])).indices
         found = []
         for row, picture in zip(rows.take_along_dim(best[..., None], 1).cpu().numpy(), pictures, strict=True):
             corners, odds = row[:, :4] * np.tile(picture.shape[1::-1], 2), row[:, 4:]
-            found.append(distinct(Detections(corners, labels[odds.argmax(1)], odds.max(1).astype(float), odds)))
+            scores, odds = (odds.max(1), odds) if softmax else on_detr_scale(odds, self._model.config.model_type)
+            found.append(distinct(Detections(corners, labels[odds.argmax(1)], scores.astype(float), odds)))
         return found
 
     def _tensor(self, pictures: Sequence[Array], size: tuple[int, int]) -> Tensor:

@@ -27,7 +27,8 @@ def register(commands: _SubParsersAction) -> None:
     typed = parser.add_mutually_exclusive_group().add_argument
     typed("--predicates", action="append", metavar="LIST", help='relations to look for, such as "riding, next to"')
     typed("--predicates-file", type=_path, metavar="FILE", help="the same from a text file")
-    add("--objects", action="append", metavar="LIST", help='names for things that the detector lacks: "kettle, mug"')
+    add("--objects", action="append", metavar="LIST", help='things to find that the detector lacks: "kettle, helmet"')
+    add("--more-objects", action="store_true", help="also look for a built-in list of everyday things, which is slower")
     add(
         "--min-score",
         type=_probability,
@@ -66,6 +67,7 @@ def run(args: Namespace) -> int:
         args.start,
         args.end,
         {key: _located(value) for key, value in model_arguments(args).items()},
+        more_objects=args.more_objects,
     )
     outputs = plan(args.inputs, args.out, args.tracks)
     if args.tracks and not serves_many(args.tracks) and len(outputs) > 1:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from relviz.errors import RelvizError
-from relviz.language.phrases import check, parse
+from relviz.language.phrases import check, check_script, parse
 from relviz.limits import MAX_OBJECT_NAMES, MAX_PHRASE_CHARACTERS, MAX_PREDICATES
 
 ID = r"\d{1,9}|[a-zA-Z]\d{2,9}|/[mg]/\w+"
@@ -37,12 +37,18 @@ def split_list(typed: str | Iterable[str] | None) -> list[str]:
 
 def predicate_list(typed: str | Iterable[str] | None) -> list[str]:
     """The entries, if they can be scored. This needs no model, so it goes before any costly work."""
-    return _checked(split_list(typed), MAX_PREDICATES, "predicates")
+    entries = _limited(split_list(typed), MAX_PREDICATES, "predicates")
+    for entry in entries:
+        check(parse(entry))
+    return entries
 
 
 def name_list(typed: str | Iterable[str] | None) -> list[str]:
-    """As `predicate_list`, for the names of objects."""
-    return _checked(split_list(typed), MAX_OBJECT_NAMES, "object names")
+    """The entries, if they can name objects. Unlike a predicate, "no parking sign" is no negation."""
+    entries = _limited(split_list(typed), MAX_OBJECT_NAMES, "object names")
+    for entry in entries:
+        check_script(entry)
+    return entries
 
 
 def with_ids(lines: list[str]) -> dict[str, str]:
@@ -62,9 +68,7 @@ def without_camel_case(entry: str) -> str:
     )
 
 
-def _checked(entries: list[str], limit: int, what: str) -> list[str]:
+def _limited(entries: list[str], limit: int, what: str) -> list[str]:
     if len(entries) > limit:
         raise RelvizError(f"{len(entries)} {what} are more than the limit of {limit}.")
-    for entry in entries:
-        check(parse(entry))
     return entries

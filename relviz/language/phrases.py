@@ -106,11 +106,15 @@ def parse(typed: str) -> Phrase:
 
 def check(phrase: Phrase) -> None:
     """Refuse a phrase that would get a confident wrong answer."""
-    words = plain(phrase.typed)
-    if _NEGATION.search(words):
+    if _NEGATION.search(plain(phrase.typed)):
         raise RelvizError(f"“{phrase.typed}” is a negation, which CLIP cannot read: type what does hold.")
-    if not (words.isascii() and re.search("[a-z]", words)):
-        raise unreadable(phrase.typed)
+    check_script(phrase.typed)
+
+
+def check_script(typed: str) -> None:
+    """Refuse text that is not in the Latin letters that CLIP reads."""
+    if not (plain(typed).isascii() and re.search("[a-z]", plain(typed))):
+        raise unreadable(typed)
 
 
 def unreadable(typed: str) -> RelvizError:

@@ -64,11 +64,14 @@ def with_names(
     unnamed = [track for track in most_prominent(tracks) if track.label == UNNAMED]
     if not unnamed:
         return tracks, ()
+    namer.prepare(progress)
     size = working_size(opened.media.width, opened.media.height)
     scale = np.tile(np.divide(size, (opened.media.width, opened.media.height)), 2)
     looks = _looks(unnamed)
     votes: defaultdict[Track, Counter[str]] = defaultdict(Counter)
-    for number, (time, picture) in enumerate(zip(looks, _pictures(opened, np.array(list(looks)), size), strict=False)):
+    for number, (time, picture) in enumerate(
+        zip(looks, pictures_at(opened, np.array(list(looks)), size), strict=False)
+    ):
         progress("Naming objects", number / len(looks))
         pixels = PHOTO_PIXELS if isinstance(opened, Photo) else DETECTOR_PIXELS
         found = detector.detect([picture], pixels=pixels, names=namer.names)[0]
@@ -81,7 +84,8 @@ def with_names(
     note += (
         f", but for {unknown} that could not be recognised: try typing the names of the objects." if unknown else "."
     )
-    return [replace(one, label=votes[one].most_common()[0][0]) if one in votes else one for one in tracks], (note,)
+    named = [replace(one, label=votes[one].most_common()[0][0]) if one in votes else one for one in tracks]
+    return named, (note, *namer.notes(track.label for track in named))
 
 
 def _checked(tracks: Iterable[Track]) -> Iterator[Track]:
@@ -112,7 +116,8 @@ def _looks(tracks: Sequence[Track]) -> dict[float, list[Track]]:
     return {time: looks[time] for time in times}
 
 
-def _pictures(opened: Photo | Video, times: Array, size: tuple[int, int]) -> Iterator[Array]:
+def pictures_at(opened: Photo | Video, times: Array, size: tuple[int, int]) -> Iterator[Array]:
+    """The RGB picture at each of the rising `times`, at (width, height)."""
     if isinstance(opened, Photo):
         yield from [resized(opened.pixels, size)] * len(times)
         return

@@ -1,6 +1,9 @@
-"""Which of a detector's candidates are objects, and what to call them. CLIP gives the second opinion."""
+"""Which of a detector's candidates are objects, and what to call them. CLIP gives the second opinion.
 
-from collections.abc import Sequence
+Names that the detector lacks are handed to the finder.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,56 +11,80 @@ import cv2
 import numpy as np
 from scipy.special import softmax
 
+from relviz.analysis import Progress
 from relviz.backbones.clip import Clip
 from relviz.backbones.detections import Detections
+from relviz.backbones.families import SURE
 from relviz.backbones.runtime import dots
-from relviz.boxes import area, iou, overlap, union
+from relviz.boxes import iou, overlap
+from relviz.errors import RelvizError
 from relviz.io.media.pictures import patch, resized, widened
+from relviz.perception.finder import Finder
+from relviz.perception.regions import Thing
+from relviz.perception.vocabulary import EVERYDAY
 from relviz.scene import Array
-
-SURE = 0.85
-"""A detection with this score needs no second opinion."""
 
 PLAUSIBLE = 0.08
 """The least agreement of the detector and CLIP at which a box that is known to be an object takes their label."""
 
-# What else a stray box may show. A name must beat these as well as the detector's classes.
+# What else a stray box may show. These compete with the detector's classes for CLIP's belief.
 _OTHER = (
     "wall, floor, ceiling, sky, grass, tree, road, building, window, door, fence, water, shadow, blur, texture, logo, "
     "sign, picture, face, hand, arm, leg, hair, shirt, trousers, jacket, shoe, hat, glasses, man, woman, child, crowd, "
     "table, shelf, box, bag, paper, pole, lamp, wheel, machine, tool, toy, food, plant, cloth, plate, pen"
 ).split(", ")
-# A picture of someone with a guitar is a fair picture of a guitar to CLIP, so people take only the names of people.
-_KINDS = (
-    "person, man, woman, child, worker, player, driver, doctor, musician, customer, rider, cook",
-    "animal, dog, cat, horse, bird, cow, sheep, elephant, bear, fish, monkey, rabbit",
-    "object, tool, machine, vehicle, container, instrument, furniture, device, food, toy, clothing, ball",
-)
 # The share of CLIP's belief about a whole picture that speaks neither for a class nor against it.
 _EXPECTED = 1 / 30
 _SECOND_OPINIONS = 4
-_NAMED_CANDIDATES = 32
 
 
 class Namer:
-    """Judges candidates against a detector's `classes` and the `names` that a user typed."""
+    """Judges one analysis's candidates against a detector's `classes` and the `names` that a user typed.
 
-    def __init__(self, clip: Clip, classes: Sequence[str], names: Sequence[str] = ()) -> None:
-        self._clip, self._classes = clip, len(classes)
-        typed = {name.lower(): name for name in names}
+    `self.names` are those that the detector lacks, which `finder` looks for, as it does for `more` built-in ones.
+    """
+
+    def __init__(
+        self, clip: Clip, classes: Sequence[str], finder: Finder, names: Sequence[str] = (), more: bool = False
+    ) -> None:
+        self._clip, self._finder, self._failure = clip, finder, ""
+        self._typed = typed = {name.lower(): name for name in names}
+        known = {label.lower() for label in classes}
         self._wanted = [label for label in classes if label.lower() in typed]
-        self.names = [name for key, name in typed.items() if key not in {label.lower() for label in classes}]
+        self.names = [name for key, name in typed.items() if key not in known]
+        self.everyday = [name for name in EVERYDAY if more and name not in known and name not in typed]
+        self.columns = len(classes) + len(self.names)
         self._words = [*classes, *self.names, *(word for word in _OTHER if word not in {*typed, *classes})]
 
-    def choose(self, picture: Array, found: Detections) -> Detections:
-        """The objects among the candidates in an RGB picture, best first."""
-        judged = self.judge(picture, found)
-        return judged[np.argsort(-judged.scores, kind="stable")[: np.count_nonzero(judged.scores)]]
+    def prepare(self, progress: Progress) -> bool:
+        """Whether there is anything for the finder to look for, and it is ready to."""
+        if not self.names and not self.everyday:
+            return False
+        if not self._finder.loaded and not self._failure:
+            progress("Loading the models that find things by name (1.7 GB to download, once)", 0.0)
+        return self._ready
 
-    def judge(self, picture: Array, found: Detections) -> Detections:
-        """The same candidates with their final labels, and a score of 0 for those that are not objects."""
+    def choose(self, picture: Array, found: Detections) -> list[Thing]:
+        """The objects in an RGB photo, best first: those among the candidates, and what the names find."""
         judged = self._confirm(picture, found)
-        return self._name(picture, found, judged) if self.names and len(found) else judged
+        judged = judged[judged.scores > 0]
+        labels, things = self.search(picture, judged, remember=True)
+        detected = map(Thing, labels, judged.scores.tolist(), judged.boxes)
+        return sorted([*detected, *things], key=lambda thing: -thing.score)
+
+    def search(self, picture: Array, known: Detections, remember: bool = False) -> tuple[list[str], list[Thing]]:
+        """The labels of the `known` objects, with typed names where they fit, and the other things that names find."""
+        if not (self.names or self.everyday) or not self._ready:
+            return known.labels.tolist(), []
+        view = self._finder.view(picture, remember)
+        labels = self._finder.rename(view, known.boxes, known.labels.tolist(), self.names)
+        return labels, self._finder.find(view, self.names, self.everyday, known.boxes, labels)
+
+    def notes(self, labels: Iterable[str]) -> tuple[str, ...]:
+        """What to tell the user about the names, given the `labels` of the objects in the end."""
+        found = {label.lower() for label in labels} | {name.lower() for name in self.names if self._failure}
+        missing = tuple(not_found(name) for key, name in self._typed.items() if key not in found)
+        return (self._failure, *missing) if self._failure else missing
 
     def opinions(self, crops: Sequence[Array], chances: Array) -> list[tuple[str, float]]:
         """For each crop and the detector's `chances` for it: the class on which both agree best, and how well.
@@ -82,9 +109,11 @@ class Namer:
             labels[doubtful], beliefs[doubtful] = zip(
                 *self.opinions(crops, (chances[doubtful] + 0.12) * real), strict=True
             )
-        if self.names:
-            given = Detections(boxes, labels, np.ones(len(boxes)), chances)
-            named = self._name(picture, given, given).labels
+        if self.names and self._ready:
+            view = self._finder.view(picture)
+            classes = np.where(beliefs >= PLAUSIBLE, labels, "").tolist()
+            renamed = np.array(self._finder.rename(view, boxes, classes, self.names), object)
+            named = np.where(renamed == "", labels, renamed)
             labels, beliefs = named, np.where(named != labels, 1.0, beliefs)
         return labels, beliefs
 
@@ -120,43 +149,6 @@ class Namer:
         crops = [resized(crop, (self._clip.size, self._clip.size)) for crop in crops]
         return softmax(100 * dots(self._clip.embed_crops(crops), self._vectors), axis=1)
 
-    def _name(self, picture: Array, found: Detections, judged: Detections) -> Detections:
-        """Give each typed name to the boxes where it beats every other word, once for each object."""
-        boxes, labels, scores = judged.boxes.copy(), judged.labels.copy(), judged.scores.copy()
-        promise = np.sqrt(found.scores + 1e-3) * np.sqrt(area(boxes)) + 1e9 * (scores > 0)
-        people = boxes[(scores >= SURE) & (labels == "person")]
-        asked = np.argsort(-promise)
-        asked = asked[(scores[asked] > 0) | ~_around(boxes[asked], people)][:_NAMED_CANDIDATES]
-        kept, rows = scores[asked] > 0, np.arange(len(asked))
-        cosines = dots(self._clip.embed_crops([self._alone(picture, box) for box in boxes[asked]]), self._vectors)
-        typed = slice(self._classes, self._classes + len(self.names))
-        person = kept & self._people[[self._words.index(label) for label in labels[asked]]]
-        cosines[:, typed] *= person[:, None] == self._people[typed]
-        best = cosines[:, typed].argmax(axis=1) + typed.start
-        chance, cosine = softmax(100 * cosines, axis=1)[rows, best], cosines[rows, best]
-        sure = scores[asked] >= SURE
-        fit = (best == cosines.argmax(axis=1)) & (chance >= 0.3) & (cosine >= 0.24)
-        fit &= kept | ~(iou(boxes[asked, None], boxes[asked[kept]]) > 0.7).any(axis=1)
-        taken: list[int] = []
-        for row in sorted(np.flatnonzero(fit), key=lambda row: -cosine[row] - 0.02 * found.scores[asked[row]]):
-            index, name = asked[row], self._words[best[row]]
-            for other in (other for other in taken if best[other] == best[row]):
-                one, two = boxes[index], boxes[asked[other]]
-                # A table with a box on it looks like a box too, so a far larger neighbour is no second one.
-                alike = area(one) < 2.5 * area(two) and overlap(one, two) < 0.7 * min(area(one), area(two))
-                apart = sure[row] and sure[other] and (alike or overlap(one, two) == 0)
-                if not apart and overlap(widened(one, 0.1), widened(two, 0.1)) > 0:
-                    # A detector boxes a thing that it does not know in parts.
-                    part = chance[row] > 0.85 * chance[other] and area(one) < 4 * area(two)
-                    if part and not sure[other] and not _around(union(one, two)[None], people)[0]:
-                        boxes[asked[other]] = union(one, two)
-                    scores[index] *= sure[row]
-                    break
-            else:
-                taken.append(int(row))
-                labels[index], scores[index] = name, max(scores[index], (1 + chance[row]) / 2)
-        return Detections(boxes, labels, scores, found.chances)
-
     def _alone(self, picture: Array, box: Array) -> Array:
         """A crop with grey in place of the box's surroundings, so that a box beside an object does not show it."""
         cut, size = patch(picture, widened(box, 0.05)), self._clip.size
@@ -167,19 +159,17 @@ class Namer:
 
     @cached_property
     def _vectors(self) -> Array:
-        return self._embed(self._words)
+        return self._clip.embed_texts([f"a photo of a {word}" for word in self._words])
 
     @cached_property
-    def _people(self) -> Array:
-        """For each word, whether it is nearer to the people than to the animals and the things."""
-        centres = np.stack([self._embed(words.split(", ")).mean(axis=0) for words in _KINDS])
-        return np.linalg.norm(self._vectors[:, None] - centres, axis=-1).argmin(axis=1) == 0
+    def _ready(self) -> bool:
+        """Whether the finder's models are there. The first call loads them."""
+        try:
+            self._finder.load()
+        except RelvizError as error:
+            self._failure = f"{error} So only the detector's own classes were looked for."
+        return not self._failure
 
-    def _embed(self, words: Sequence[str]) -> Array:
-        return self._clip.embed_texts([f"a photo of a {word}" for word in words])
 
-
-def _around(boxes: Array, people: Array) -> Array:
-    """Whether each box is drawn around one of the people: a scene, and no object."""
-    shared = overlap(boxes[:, None], people)
-    return np.count_nonzero((shared > 0.7 * area(people)) & (shared > 0.15 * area(boxes)[:, None]), axis=1) > 0
+def not_found(name: str) -> str:
+    return f"No object was found for the name “{name}”."

@@ -41,10 +41,7 @@ def analyze_photo(
     if tracks is None:
         pixels = int(np.clip(size[0] * size[1], *_DETECTOR_PIXELS))
         found = namer.choose(picture, detector.detect([picture], pixels=pixels, names=namer.names)[0])
-        tracks = [
-            Track(index, found.labels[index], float(found.scores[index]), now, found.boxes[index, None] / scale)
-            for index in range(len(found))
-        ]
+        tracks = [Track(id, t.label, t.score, now, t.box[None] / scale, t.outline) for id, t in enumerate(found)]
     notes = photo.notes
     if len(tracks) > MAX_RELATED_OBJECTS:
         notes += (f"Only the {MAX_RELATED_OBJECTS} most prominent of {len(tracks)} objects are related.",)

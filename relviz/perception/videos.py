@@ -12,8 +12,10 @@ from PIL import Image
 
 from relviz.analysis import Analysis, Camera, Progress
 from relviz.backbones.clip import Clip
+from relviz.backbones.detections import Detections
 from relviz.backbones.detector import ObjectDetector
 from relviz.backbones.runtime import ahead, inference_pool
+from relviz.boxes import within
 from relviz.io.media import Video
 from relviz.io.media.pictures import thumbnail, working_size
 from relviz.limits import MAX_RELATED_OBJECTS
@@ -28,6 +30,7 @@ from relviz.scene import Array, Track
 
 DETECTOR_PIXELS = 576 * 320
 _NAMING_SECONDS = 3.0
+_ONE_LOOK = 0.85  # the score that a thing needs if its name found it only once
 _CROWDED = f"Only the {MAX_RELATED_OBJECTS} most prominent objects at any one time are related."
 
 
@@ -55,10 +58,11 @@ class VideoPass:
     def track(self, detector: ObjectDetector, namer: Namer) -> Analysis:
         """Find and follow the objects. Decoding, detection and linking overlap, each in its own thread."""
         enlarge, named = _ratio(self._large, self._small), -np.inf
+        sought = len(namer.names) + len(namer.everyday)
 
         def detect(steps: Sequence[Step]) -> list[Sighting]:
-            pictures = [step.picture for step in steps]
-            return [Sighting(found) for found in detector.detect(pictures, pixels=DETECTOR_PIXELS, names=namer.names)]
+            found = detector.detect([step.picture for step in steps], pixels=DETECTOR_PIXELS, names=namer.names)
+            return [Sighting(_with_columns(one, len(detector.classes) + sought)) for one in found]
 
         def batches() -> Generator[tuple[list[Stretch], Future[list[Sighting]]], None, None]:
             with closing(self._stretches()) as stream:
@@ -66,11 +70,7 @@ class VideoPass:
                     yield batch, inference_pool().submit(detect, [stretch.steps[-1] for stretch in batch])
 
         def link(stretch: Stretch, sighting: Sighting) -> None:
-            nonlocal named
             time, picture = stretch.frame.time, stretch.frame.rgb(self._large)
-            newcomer = any(one.proven and not one.names for one in tracker.active)
-            if namer.names and (len(stretch.steps) == 1 or time - named >= (1.0 if newcomer else _NAMING_SECONDS)):
-                sighting, named = _named(sighting, namer, picture, enlarge), time
             tracker.advance(stretch.steps, sighting)
             for tracklet in tracker.active:
                 _portray(tracklet, time, picture, tracklet.box * enlarge)
@@ -82,6 +82,11 @@ class VideoPass:
         with closing(ahead(batches(), 3 if detector.batch_size == 1 else 1)) as stream:
             for batch, sightings in stream:
                 for stretch, sighting in zip(batch, sightings.result(), strict=True):
+                    newcomer = any(one.proven and not one.names for one in tracker.active)
+                    due = stretch.frame.time - named >= (_NAMING_SECONDS / 2 if newcomer else _NAMING_SECONDS)
+                    if sought and (due or len(stretch.steps) == 1):  # Here, and not in the pool, it has every core.
+                        sighting = _named(sighting, namer, stretch.frame.rgb(self._large), enlarge)
+                        named = stretch.frame.time
                     inference_pool().submit(link, stretch, sighting).result()
                     self._report(stretch.frame.time)
         tracker.finish()
@@ -145,13 +150,12 @@ class VideoPass:
     def _track(self, id: int, tracklet: Tracklet, label: str, score: float) -> Track:
         """The tracklet in pixels as shown, with a box for every frame in which it is in view."""
         rows = np.vstack(tracklet.rows)
-        sparse = Track(id, label, score, rows[:, 0], rows[:, 1:] * _ratio(self._shown, self._small))
+        outline = tracklet.thing.outline if tracklet.thing and tracklet.thing.label == label else None
+        sparse = Track(id, label, score, rows[:, 0], rows[:, 1:] * _ratio(self._shown, self._small), outline)
         times = self._times[(self._times >= rows[0, 0]) & (self._times <= rows[-1, 0])]
         boxes = sparse.boxes_at(times)
         shown = np.isfinite(boxes[:, 0])
-        boxes[:, :2] = boxes[:, :2].clip(0, np.array(self._shown) - 1)
-        boxes[:, 2:] = boxes[:, 2:].clip(boxes[:, :2] + 1, self._shown)
-        return replace(sparse, times=times[shown], boxes=boxes[shown])
+        return replace(sparse, times=times[shown], boxes=within(boxes[shown], self._shown))
 
     def _analysis(
         self, tracks: Iterable[Track], ids: dict[int, int], thumbnails: dict[int, bytes], crowded: bool
@@ -178,13 +182,26 @@ def _ratio(size: tuple[int, int], other: tuple[int, int]) -> Array:
 
 
 def _named(sighting: Sighting, namer: Namer, picture: Array, enlarge: Array) -> Sighting:
-    """The sighting with the typed names given out, on the larger `picture`."""
+    """The sighting with names given out, and with the things that they find in the larger `picture`."""
     found = sighting.found
-    judged = namer.judge(picture, replace(found, boxes=found.boxes * enlarge))
-    named = np.isin(judged.labels, namer.names) & (judged.scores > 0)
-    boxes = np.where(named[:, None], judged.boxes / enlarge, found.boxes)
-    scores = np.where(named, np.maximum(judged.scores, BIRTH), found.scores)
-    return Sighting(replace(found, boxes=boxes, scores=scores), np.where(named, judged.labels, ""))
+    sure = np.flatnonzero(found.scores >= BIRTH)
+    labels, things = namer.search(picture, replace(found, boxes=found.boxes * enlarge)[sure])
+    sought, names = [*namer.names, *namer.everyday], np.full(len(found), "", object)
+    names[sure] = [label if label in sought else "" for label in labels]
+    new, scores = np.array([thing.label for thing in things], object), np.array([thing.score for thing in things])
+    columns = found.chances.shape[1] - len(sought) + np.array([sought.index(name) for name in new], int)
+    both = Detections(
+        np.vstack([found.boxes, *(thing.box / enlarge for thing in things)]),
+        np.r_[found.labels, new],
+        np.r_[found.scores, BIRTH + (1 - BIRTH) * scores],  # Whatever a name finds may start a tracklet.
+        np.vstack([found.chances, scores[:, None] * (columns[:, None] == np.arange(found.chances.shape[1]))]),
+    )
+    return Sighting(both, np.r_[names, new], dict(enumerate(things, len(found))))
+
+
+def _with_columns(found: Detections, count: int) -> Detections:
+    """The detections with `count` columns of chances, of which those that the detector lacks are for names."""
+    return replace(found, chances=np.pad(found.chances, [(0, 0), (0, count - found.chances.shape[1])]))
 
 
 def _portray(tracklet: Tracklet, time: float, picture: Array, box: Array) -> None:
@@ -198,14 +215,17 @@ def _believed(tracklets: Sequence[Tracklet], namer: Namer) -> list[tuple[Trackle
     """The tracklets that are objects, with their labels and scores. CLIP is asked about the brief and the doubtful."""
     verdicts, doubtful = {}, []
     for tracklet in tracklets:
-        if tracklet.name or (tracklet.hits >= 3 and tracklet.score >= 0.8):
+        if not tracklet.detected:
+            if tracklet.name and (tracklet.names[tracklet.name] > 1 or tracklet.named_score >= _ONE_LOOK):
+                verdicts[tracklet] = tracklet.name, tracklet.named_score
+        elif tracklet.name or (tracklet.hits >= 3 and tracklet.score >= 0.8):
             verdicts[tracklet] = tracklet.label, tracklet.score
         elif tracklet.portrait[1] and tracklet.score >= (0.65 if tracklet.hits > 1 else 0.95):
             doubtful.append(tracklet)
     for start in range(0, len(doubtful), 64):
         batch = doubtful[start : start + 64]
         crops = [np.asarray(Image.open(io.BytesIO(one.portrait[1]))) for one in batch]
-        chances = np.array([one.chances / one.looked for one in batch])
+        chances = np.array([one.chances[: namer.columns] / one.looked for one in batch])
         for tracklet, (label, belief) in zip(batch, namer.opinions(crops, chances), strict=True):
             if belief >= (0.4 if tracklet.hits == 1 else PLAUSIBLE):
                 verdicts[tracklet] = label, tracklet.score

@@ -12,6 +12,7 @@ from relviz.backbones import detector as detector_module
 from relviz.backbones.clip import Clip
 from relviz.backbones.detections import Detections, distinct
 from relviz.backbones.detector import ObjectDetector
+from relviz.backbones.families import on_detr_scale
 from relviz.backbones.runtime import in_batches
 from relviz.boxes import iou
 from relviz.errors import RelvizError
@@ -104,7 +105,9 @@ def test_the_best_box_is_that_of_the_models_own_post_processing(tmp_path, build)
     boxes = theirs["boxes"].numpy().clip(0, np.tile(photo.shape[1::-1], 2))
     ours = detector.detect([photo], pixels=128 * 128)[0]
     same = np.abs(boxes - ours.boxes[0]).max(axis=1) < 0.1
-    assert ours.scores[0] == pytest.approx(theirs["scores"].numpy()[same].max(), abs=1e-4)
+    score = theirs["scores"].numpy()[same].max()
+    expected = score if build is detr else on_detr_scale(np.array([[score]]), model.config.model_type)[0][0]
+    assert ours.scores[0] == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_folder_that_is_no_detector_gets_a_sentence(tmp_path):

@@ -1,7 +1,7 @@
 """Link the detections of keyframes into tracklets, by motion first and by appearance where motion fails."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations, count
 
 import numpy as np
@@ -10,8 +10,9 @@ from relviz.backbones.detections import Detections
 from relviz.boxes import iou
 from relviz.limits import MAX_RELATED_OBJECTS
 from relviz.perception.pairs import prominence
+from relviz.perception.regions import Thing
 from relviz.perception.tracking.carry import Carried, carry, joined
-from relviz.perception.tracking.matching import FIRM, match, unclaimed
+from relviz.perception.tracking.matching import BIRTH, FIRM, match, unclaimed
 from relviz.perception.tracking.motion import Step
 from relviz.perception.tracking.tracklet import MEMORY, Tracklet, colours, stitched
 from relviz.scene import Array
@@ -22,10 +23,14 @@ _PATIENCE = 2.0  # seconds for which an unseen object is carried on
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
-    """A keyframe's candidates. `names` is set where typed names were given out: each candidate's, or ""."""
+    """A keyframe's candidates. `names` is set where typed names were given out: each candidate's, or "".
+
+    `things` are the candidates, by index, that a name found and the detector did not.
+    """
 
     found: Detections
     names: Array | None = None
+    things: Mapping[int, Thing] = field(default_factory=dict)
 
 
 class Tracker:
@@ -188,6 +193,9 @@ def tracking_error(
 def _count(tracklet: Tracklet, sighting: Sighting, index: int, look: Array, now: float) -> None:
     found = sighting.found
     tracklet.observe(now, found, index, look)
+    if (thing := sighting.things.get(index)) and (not tracklet.thing or thing.score > tracklet.thing.score):
+        tracklet.thing = thing
+    tracklet.detected |= not thing and found.scores[index] >= BIRTH
     if sighting.names is not None:
         tracklet.names[sighting.names[index]] += 1
         if sighting.names[index]:

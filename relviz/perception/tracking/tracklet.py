@@ -9,6 +9,7 @@ import numpy as np
 from relviz.backbones.detections import Detections
 from relviz.boxes import area, centre
 from relviz.io.media.pictures import patch, resized, widened
+from relviz.perception.regions import Thing
 from relviz.scene import Array
 
 MEMORY = 8.0
@@ -32,6 +33,7 @@ class Tracklet:
     `guessed` are the rows carried since the last detection, of which the first `trusted` still showed the object.
     `chances` sums the detector's class probabilities over its `sightings`. `looked` counts the keyframes at which
     it was in plain view, found or not, and `names` what it was called whenever typed names were given out.
+    `thing` is the best that a name found of it, and `detected` says that the detector too was once sure of it.
     """
 
     id: int
@@ -48,6 +50,8 @@ class Tracklet:
     labels: Counter[str] = field(default_factory=Counter)
     names: Counter[str] = field(default_factory=Counter)
     named_score: float = 0.0
+    thing: Thing | None = None
+    detected: bool = False
     absorbed: list[int] = field(default_factory=list)
     portrait: tuple[float, bytes] = (0.0, b"")
 
@@ -125,6 +129,7 @@ class Tracklet:
         self.sightings, self.looked = sorted(self.sightings + later.sightings), self.looked + later.looked
         self.labels, self.names = self.labels + later.labels, self.names + later.names
         self.named_score, self.portrait = max(self.named_score, later.named_score), max(self.portrait, later.portrait)
+        self.thing, self.detected = self.thing or later.thing, self.detected or later.detected
         self.absorbed += [later.id, *later.absorbed]
 
     def _move(self, path: Array) -> None:

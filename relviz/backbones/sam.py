@@ -1,0 +1,71 @@
+"""SAM 2.1 (Ravi et al., 2024): the mask of whatever lies at a point or in a box."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import transformers
+from torch import Tensor
+
+from relviz.backbones.pretrained import load_frozen
+from relviz.backbones.runtime import fetch, in_batches
+from relviz.io.media.pictures import resized
+from relviz.scene import Array
+
+SAM = "facebook/sam2.1-hiera-tiny"
+
+# It was trained at 1024. This side takes under half the time, and its attention windows fit it with no padding.
+_SIDE = 672
+_MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+
+
+@dataclass(frozen=True, eq=False)
+class Masks:
+    """Three answers to one prompt, such as a part, a thing and a group.
+
+    `logits` (3, S, S) cover the whole picture and are positive inside. `quality` (3,) is the IoU that SAM expects.
+    """
+
+    logits: Array
+    quality: Array
+
+
+class Sam:
+    """Safe to share between threads. Prompts are in shares of the picture's width and height."""
+
+    def __init__(self, device: torch.device) -> None:
+        folder = fetch(SAM, ["config.json", "model.safetensors"])
+        self._model = model = load_frozen(transformers.Sam2Model, SAM, folder, device)
+        self._device, self._dtype = device, model.dtype
+        model.backbone_feature_sizes = [(_SIDE // stride,) * 2 for stride in (4, 8, 16)]
+        model.prompt_encoder.image_embedding_size = model.backbone_feature_sizes[-1]
+        model.prompt_encoder.input_image_size = _SIDE
+        model.prompt_encoder.float()  # Half precision would move a prompt by some pixels.
+        model.shared_image_embedding.float()
+        self._positions = model.get_image_wide_positional_embeddings().to(self._dtype)
+
+    @torch.inference_mode()
+    def encode(self, picture: Array) -> list[Tensor]:
+        """The feature maps of an RGB picture. This is the costly step."""
+        pixels = torch.from_numpy(resized(picture, (_SIDE, _SIDE)).astype(np.float32)).to(self._device)
+        pixels = (pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_STD)
+        return self._model.get_image_embeddings(pixels.permute(2, 0, 1)[None].to(self._dtype))
+
+    @torch.inference_mode()
+    def decode(self, features: list[Tensor], prompts: Sequence[Sequence[float]]) -> list[Masks]:
+        """The masks for points (x, y), or for boxes (x1, y1, x2, y2), but not for a mixture."""
+
+        def run(batch: Sequence[Sequence[float]]) -> list[Masks]:
+            places = _SIDE * torch.tensor([batch], dtype=torch.float32, device=self._device) - 0.5
+            if places.shape[-1] == 2:
+                inside = torch.ones(1, len(batch), 1, dtype=torch.long, device=self._device)
+                sparse, dense = self._model.prompt_encoder(places[:, :, None], inside, None, None)
+            else:
+                sparse, dense = self._model.prompt_encoder(None, None, places, None)
+            logits, quality, *_ = self._model.mask_decoder(
+                features[-1], self._positions, sparse.to(self._dtype), dense.to(self._dtype), True, features[:-1]
+            )
+            return list(map(Masks, logits[0].half().cpu().numpy(), quality[0].float().cpu().numpy()))
+
+        return in_batches(run, prompts, 4 if self._device.type == "cpu" else 64)

@@ -1,0 +1,137 @@
+"""Find things by their names, or at a point, with SigLIP 2 and SAM 2.1. docs/objects.md explains how."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from scipy.special import expit, logit
+
+from relviz.backbones.sam import Sam
+from relviz.backbones.siglip import Siglip
+from relviz.boxes import area, iou, overlap
+from relviz.errors import RelvizError
+from relviz.perception.candidates import Candidate, candidates
+from relviz.perception.regions import Region, Thing
+from relviz.perception.view import View
+from relviz.perception.vocabulary import Vocabulary
+from relviz.scene import Array
+
+# The least probability of a candidate for a typed name, and for a built-in one.
+_TYPED, _EVERYDAY = 0.09, 0.2
+_LEAST_SCORE = 0.6  # the score of a candidate at the first of those
+_PLAIN_PEOPLE = ["man", "woman", "child"]
+_RENAMED = 0.5  # the probability at which a typed name replaces a detector's class
+_MOST_RENAMED = 16
+_VIEWS_KEPT = 4
+
+
+class Finder:
+    """Safe to share between threads. Nothing is downloaded or loaded until `load`, which must come first."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device, self.loaded = device, False
+        self._views: dict[bytes, View] = {}
+        self._loading, self._lock = threading.Lock(), threading.Lock()
+
+    def load(self) -> None:
+        """Raises `RelvizError` if a download fails. A later call tries again."""
+        with self._loading:
+            if not self.loaded:
+                self._sam, self._siglip = Sam(self._device), Siglip(self._device)
+                self.vocabulary, self.loaded = Vocabulary(self._siglip), True
+
+    def view(self, picture: Array, remember: bool = False) -> View:
+        """With `remember`, an RGB picture that was one of the last few is not read again."""
+        if not remember:
+            return View(picture, self._siglip, self._sam)
+        key = hashlib.sha256(repr(picture.shape).encode() + picture.tobytes()).digest()
+        with self._lock:
+            view = self._views[key] = self._views.pop(key, None) or self.view(picture.copy())
+            if len(self._views) > _VIEWS_KEPT:
+                del self._views[next(iter(self._views))]
+        return view
+
+    def find(
+        self, view: View, typed: Sequence[str], everyday: Sequence[str], boxes: Array, labels: Sequence[str]
+    ) -> list[Thing]:
+        """The things with these names, best first, but for those that the known `boxes` and `labels` already are."""
+        typed = [name for name in typed if not self.vocabulary.are_people([name])[0]]
+        if not typed and not everyday:
+            return []
+        found = candidates(view, self.vocabulary, [*typed, *everyday], len(typed))
+        found = [one for one in found if one.probability >= (_TYPED if one.name in typed else _EVERYDAY)]
+        kept: list[Candidate] = []
+        for one in sorted(found, key=lambda one: (one.name not in typed, -one.probability)):
+            box = one.region.box * view.size
+            known = any(_repeats(box, other, one.name == label) for other, label in zip(boxes, labels, strict=True))
+            if not known and not any(_repeats(one.region.box, k.region.box, one.name == k.name) for k in kept):
+                kept.append(one)
+        scores = expit(logit([one.probability for one in kept]) - logit(_TYPED) + logit(_LEAST_SCORE))
+        return [
+            Thing(one.name, float(score), one.region.box * view.size, one.region.outline(one.region.box))
+            for one, score in zip(kept, scores, strict=True)
+        ]
+
+    def rename(self, view: View, boxes: Array, labels: Sequence[str], names: Sequence[str]) -> list[str]:
+        """The `labels` of the boxes, with one of the `names` wherever it fits the crop better: "samoyed" for "dog".
+
+        A person with a guitar is a fair picture of a guitar, so people take only names for people, and others none.
+        """
+        renamed = list(labels)
+        if not names or not renamed:
+            return renamed
+        for_people, people = self.vocabulary.are_people(names), np.array(labels) == "person"
+        asked = np.flatnonzero(np.where(people, for_people.any(), not for_people.all()))
+        asked = asked[np.argsort(-area(boxes[asked]))][:_MOST_RENAMED]
+        for index, crop in zip(asked, view.crops(boxes[asked])[:, None] if len(asked) else (), strict=True):
+            fitting = [name for name, fits in zip(names, for_people == people[index], strict=True) if fits]
+            logits = self.vocabulary.logits(crop, fitting)[0]
+            name = fitting[logits.argmax()]
+            if people[index]:
+                wins = logits.max() >= self.vocabulary.logits(crop, _PLAIN_PEOPLE).max() - 1e-3
+            else:
+                wins = self.vocabulary.probabilities(crop, [name])[0, 0] >= _RENAMED
+            renamed[index] = name if wins else labels[index]
+        return renamed
+
+    def pick(self, picture: Array, prompt: Array, label: str = "") -> Thing:
+        """The thing at a point or in a box, in pixels of an RGB picture, with a suggested name if it has no `label`.
+
+        A box is kept as it was drawn.
+        """
+        view = self.view(picture, remember=True)
+        [answers] = view.regions([tuple(prompt / view.size[: len(prompt)])])
+        if len(prompt) == 4:
+            region = max(answers, key=lambda one: one.quality * iou(one.box * view.size, prompt), default=None)
+            box = prompt
+        elif region := max(answers, key=_wholeness, default=None):
+            box = region.box * view.size
+        else:
+            raise RelvizError("Nothing stands out at that point: draw a box around the object instead.")
+        if not label:
+            seen = np.vstack([view.crops(box[None]), *([view.pooled(region)] if region else [])])
+            label = self.vocabulary.words[self.vocabulary.logits(seen, self.vocabulary.words).sum(axis=0).argmax()]
+            label = "person" if label in _PLAIN_PEOPLE else label
+        return Thing(label, 1.0, box, region and region.outline(box / view.size))
+
+    def refine(self, picture: Array, boxes: Array) -> Array:
+        """The boxes (M, 4) of all that SAM takes the rough `boxes` in an RGB picture to mean."""
+        view = self.view(picture)
+        answers = view.regions(list(map(tuple, boxes / view.size)))
+        return np.reshape([region.box for some in answers for region in some], (-1, 4)) * view.size
+
+
+shared_finder = cache(Finder)
+
+
+def _repeats(box: Array, other: Array, same_name: bool) -> bool:
+    """A helmet lies inside its rider's box and is another thing. A helmet inside a helmet is not."""
+    return bool(overlap(box, other) > 0.6 * min(area(box), area(other)) if same_name else iou(box, other) > 0.8)
+
+
+def _wholeness(region: Region) -> float:
+    """A click more often means a whole thing than a part of it, so of two good masks the larger wins."""
+    return region.quality + 0.05 * float(np.log(region.mask.mean()))
