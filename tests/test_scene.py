@@ -35,6 +35,16 @@ def test_a_saved_scene_opens_whole(tmp_path):
     assert SceneGraph.load(tmp_path / "scene.json").to_dict() == scene.to_dict()
 
 
+def test_an_outline_is_saved_and_checked():
+    saved = json.loads(VERSION_1)
+    saved["objects"][0]["outline"] = [[0, 0], [1, 0.25], [0.5, 1]]
+    objects = SceneGraph.from_dict(saved).to_dict()["objects"]
+    assert objects[0]["outline"] == saved["objects"][0]["outline"] and "outline" not in objects[1]
+    saved["objects"][0]["outline"][1] = [120, 30]
+    with pytest.raises(RelvizError, match="outline"):
+        SceneGraph.from_dict(saved)
+
+
 def test_relations_that_were_edited_out_of_order_come_best_first():
     saved = video_scene().to_dict()
     saved["relations"].reverse()

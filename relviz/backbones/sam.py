@@ -9,7 +9,7 @@ import transformers
 from torch import Tensor
 
 from relviz.backbones.pretrained import load_frozen
-from relviz.backbones.runtime import fetch, in_batches
+from relviz.backbones.runtime import compute_dtype, fetch, in_batches
 from relviz.io.media.pictures import resized
 from relviz.scene import Array
 
@@ -37,12 +37,12 @@ class Sam:
     def __init__(self, device: torch.device) -> None:
         folder = fetch(SAM, ["config.json", "model.safetensors"])
         self._model = model = load_frozen(transformers.Sam2Model, SAM, folder, device)
-        self._device, self._dtype = device, model.dtype
+        self._device, self._dtype = device, compute_dtype(device)
         model.backbone_feature_sizes = [(_SIDE // stride,) * 2 for stride in (4, 8, 16)]
         model.prompt_encoder.image_embedding_size = model.backbone_feature_sizes[-1]
         model.prompt_encoder.input_image_size = _SIDE
-        model.prompt_encoder.float()  # Half precision would move a prompt by some pixels.
-        model.shared_image_embedding.float()
+        for part in (model.vision_encoder, model.mask_decoder):  # Half precision would move a prompt by some pixels.
+            part.to(self._dtype)
         self._positions = model.get_image_wide_positional_embeddings().to(self._dtype)
 
     @torch.inference_mode()
@@ -50,7 +50,8 @@ class Sam:
         """The feature maps of an RGB picture. This is the costly step."""
         pixels = torch.from_numpy(resized(picture, (_SIDE, _SIDE)).astype(np.float32)).to(self._device)
         pixels = (pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_STD)
-        return self._model.get_image_embeddings(pixels.permute(2, 0, 1)[None].to(self._dtype))
+        maps = self._model.get_image_embeddings(pixels.permute(2, 0, 1)[None].to(self._dtype))
+        return [features.to(self._dtype) for features in maps]
 
     @torch.inference_mode()
     def decode(self, features: list[Tensor], prompts: Sequence[Sequence[float]]) -> list[Masks]:

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from relviz.backbones.pretrained import load_frozen
-from relviz.backbones.runtime import fetch, in_batches
+from relviz.backbones.runtime import compute_dtype, fetch, in_batches
 from relviz.io.media.pictures import resized
 from relviz.scene import Array
 
@@ -29,9 +29,12 @@ class Siglip:
     def __init__(self, device: torch.device) -> None:
         folder = fetch(SIGLIP, ["config.json", "tokenizer.json", "model.safetensors"])
         model = load_frozen(transformers.SiglipModel, SIGLIP, folder, device)
-        self._device, self._dtype = device, model.dtype
-        self._text, self._vision, self._head = model.text_model, model.vision_model, model.vision_model.head.float()
-        self.logit_scale = float(model.logit_scale.float().exp())
+        self._device, self._dtype = device, compute_dtype(device)
+        self._text, self._vision, self._head = model.text_model, model.vision_model, model.vision_model.head
+        # The table of tokens is half of the weights. Left as it is, only the rows that are used are read from its file.
+        for part in (self._text.encoder, self._vision.encoder):
+            part.to(self._dtype)
+        self.logit_scale = float(model.logit_scale.exp())
         self._tokenizer, self._lock = Tokenizer.from_file(str(folder / "tokenizer.json")), threading.Lock()
         self._tokenizer.enable_padding(length=_TEXT_TOKENS, pad_id=0)
         self._tokenizer.enable_truncation(_TEXT_TOKENS)
@@ -66,13 +69,15 @@ class Siglip:
         """Each name runs alone, since in half precision its embedding would shift with those batched beside it."""
         with self._lock:
             tokens = self._tokenizer.encode(TEMPLATE.format(name.lower())).ids
-        return _unit(self._text(torch.tensor([tokens], device=self._device)).pooler_output)[0]
+        states = self._text.embeddings(torch.tensor([tokens], device=self._device))
+        last = self._text.encoder(states.to(self._dtype)).last_hidden_state[:, -1]
+        return _unit(self._text.head(self._text.final_layer_norm(last.float())))[0]
 
     def _states(self, pictures: Sequence[Array]) -> Tensor:
         pixels = torch.from_numpy(np.stack(pictures)).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1
-        states = self._vision.embeddings(pixels.to(self._dtype), interpolate_pos_encoding=True)
-        return self._vision.post_layernorm(self._vision.encoder(states).last_hidden_state).float()
+        states = self._vision.embeddings(pixels, interpolate_pos_encoding=True).to(self._dtype)
+        return self._vision.post_layernorm(self._vision.encoder(states).last_hidden_state.float())
 
 
 def _unit(vectors: Tensor) -> Array:
-    return functional.normalize(vectors.float(), dim=-1).cpu().numpy()
+    return functional.normalize(vectors, dim=-1).cpu().numpy()

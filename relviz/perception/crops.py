@@ -21,6 +21,10 @@ _CREDIT_A_SECOND = 1.5
 _WORTH_A_CROP = 0.04
 
 
+def embed_crops(clip: Clip, crops: Sequence[Array]) -> list[Array]:
+    return [clip.embed_crops(crops)]
+
+
 class Cropper:
     """Spends a steady allowance of union crops on the keyframes. `embed_objects` adds the paired objects' own."""
 

@@ -187,7 +187,7 @@ def _with_crops(analysis: Analysis, crops: Mapping[Key, list[Features]]) -> Anal
 
 
 def _columns(features: Features) -> list[Array]:
-    return [column for column in (features.times, features.vectors, features.fast_vectors) if column is not None]
+    return [column for column in (features.times, features.vectors, getattr(features, "fast_vectors", None)) if column is not None]
 
 
 def _rows(features: Features, which: Array) -> Features:

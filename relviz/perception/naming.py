@@ -53,6 +53,7 @@ class Namer:
         self._wanted = [label for label in classes if label.lower() in typed]
         self.names = [name for key, name in typed.items() if key not in known]
         self.everyday = [name for name in EVERYDAY if more and name not in known and name not in typed]
+        self._replaced: set[str] = set()  # A typed "cup" was found even if it is now a typed "mug".
         self.columns = len(classes) + len(self.names)
         self._words = [*classes, *self.names, *(word for word in _OTHER if word not in {*typed, *classes})]
 
@@ -78,11 +79,12 @@ class Namer:
             return known.labels.tolist(), []
         view = self._finder.view(picture, remember)
         labels = self._finder.rename(view, known.boxes, known.labels.tolist(), self.names)
+        self._replaced.update(known.labels[known.labels != labels])
         return labels, self._finder.find(view, self.names, self.everyday, known.boxes, labels)
 
     def notes(self, labels: Iterable[str]) -> tuple[str, ...]:
         """What to tell the user about the names, given the `labels` of the objects in the end."""
-        found = {label.lower() for label in labels} | {name.lower() for name in self.names if self._failure}
+        found = {label.lower() for label in (*labels, *self._replaced)} | {name.lower() for name in self.names if self._failure}
         missing = tuple(not_found(name) for key, name in self._typed.items() if key not in found)
         return (self._failure, *missing) if self._failure else missing
 

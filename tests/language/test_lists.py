@@ -1,6 +1,7 @@
 import pytest
 
-from relviz.language.lists import split_list
+from relviz.errors import RelvizError
+from relviz.language.lists import name_list, split_list
 
 CLEAN = ["riding", "walking past"]
 
@@ -25,3 +26,9 @@ def test_lists_as_people_type_them(typed):
 @pytest.mark.parametrize("entries", [["iPhone", "T-Shirt"], ["3d printer", "4k screen"], ["2 wheeler", "car"]])
 def test_names_keep_their_own_capitals_and_numbers(entries):
     assert split_list(entries) == entries
+
+
+def test_a_name_may_hold_a_negation_but_needs_letters():
+    assert name_list("no parking sign, non-stick pan") == ["no parking sign", "non-stick pan"]
+    with pytest.raises(RelvizError, match="cannot be read"):
+        name_list("cup, ???")
