@@ -46,6 +46,8 @@ class Media:
 class Track:
     """One object: rising `times` of shape (T,) and its `boxes` of shape (T, 4) at those times.
 
+    `number` fixes the number in its name: 2 for "person 2", and 0 for none.
+
     `outline`, if it has one, is a polygon of shape (K, 2) in shares of its box, so that it moves with the box: (0, 0)
     is the top left corner and (1, 1) the bottom right.
     """
@@ -55,6 +57,7 @@ class Track:
     score: float
     times: Array
     boxes: Array
+    number: int | None = None
     outline: Array | None = field(default=None, repr=False)
 
     @cached_property
@@ -114,13 +117,12 @@ class PairTrace:
     `windows` is (W, 2), each a start and an end. Each of `values` is (W, P), with a column for each predicate:
 
     - `score`: the probability that is reported.
-    - `p_annotated` and `p_true`: the relation model's chances that the triplet is labelled, and that it is true.
-    - `boxes` and `crop`: the probability before the pixels, and what the crop says on its own (0.5 is nothing).
-    - `usual`: 1 where the knowledge graph finds the verb usual for such objects, else 0.
-    - `pixels`: cosine of the pair's CLIP crop and the triplet's sentence; NaN where either was not needed.
-    - From the video model, three cosines: `dynamic` (relation and dynamic prompt), `static` (relation and the
-      predicate's fixed prompt) and `prompt` (dynamic and fixed prompt).
-    - From the photo model, three probabilities: `proposal`, `fusion` and `knowledge`.
+    - `proposal`: the probability that the pair interacts or, beside a predicate that is no action, is related at all.
+    - `fusion`, `knowledge` and `video`: the probability by each branch of the photo model, and by DCRAN.
+    - `crop`: what plain CLIP's cosines add to the score, as a probability (0.5 is nothing).
+    - `pixels`: cosine of the pair's CLIP crop and the triplet's sentence. It and `crop` are NaN where unused.
+    - From DCRAN, three cosines in CLIP's space: `dynamic` (the pair and the prompt that DRP made for it), `static`
+      (the pair and the predicate's fixed prompt) and `prompt` (the two prompts).
     """
 
     subject: int
@@ -134,7 +136,8 @@ class SceneGraph:
     """Objects and their relations, best first. `notes` are sentences that the user should see with the result.
 
     `predicates` are those that were scored, and the columns of `traces`; `typed` is false where they are the default
-    vocabulary. Traces are not saved.
+    vocabulary, whose actions come before its spatial relations. Traces are not saved, and of a long, crowded video
+    only the best pairs' are kept. `start` and `end` record the trim of a video, in seconds.
     """
 
     media: Media
@@ -144,6 +147,8 @@ class SceneGraph:
     notes: tuple[str, ...] = ()
     typed: bool = True
     traces: tuple[PairTrace, ...] = field(default=(), repr=False)
+    start: float | None = None
+    end: float | None = None
 
     @cached_property
     def tracks(self) -> dict[int, Track]:
@@ -151,15 +156,23 @@ class SceneGraph:
         return {track.id: track for track in self.objects}
 
     @cached_property
+    def numbers(self) -> dict[int, int]:
+        """The number in each object's name, by id: its own, or else the next of its label, or 0 if that is unique."""
+        totals = Counter(track.label for track in self.objects)
+        fixed = {(track.label, track.number): track.id for track in self.objects[::-1] if track.number is not None}
+        numbers = {track_id: number for (_, number), track_id in fixed.items()}
+        last = dict(sorted(fixed.keys()))
+        for track in self.objects:
+            if track.id not in numbers:
+                last[track.label] = last.get(track.label, 0) + 1
+                numbers[track.id] = last[track.label] if totals[track.label] > 1 else 0
+        return numbers
+
+    @cached_property
     def names(self) -> dict[int, str]:
         """What to call each object, by id: "dog", or "person 2" where a label repeats."""
-        totals = Counter(track.label for track in self.objects)
-        seen: Counter[str] = Counter()
-        names = {}
-        for track in self.objects:
-            seen[track.label] += 1
-            names[track.id] = f"{track.label} {seen[track.label]}" if totals[track.label] > 1 else track.label
-        return names
+        numbers = self.numbers
+        return {one.id: f"{one.label} {numbers[one.id]}" if numbers[one.id] else one.label for one in self.objects}
 
     def filtered(
         self, min_score: float = 0.0, top: int | None = None, objects: Collection[int] | None = None
@@ -203,6 +216,7 @@ class SceneGraph:
             "predicates": list(self.predicates),
             "typed": self.typed,
             "notes": list(self.notes),
+            **{name: time for name, time in (("start", self.start), ("end", self.end)) if time is not None},
         }
 
     def to_json(self) -> str:
@@ -219,18 +233,20 @@ class SceneGraph:
 
     @classmethod
     def from_dict(cls, data: Any, name: str = "The dictionary") -> SceneGraph:
-        """The reverse of `to_dict`. Relations that were edited out of order are put best first again."""
+        """The reverse of `to_dict`. Typed relations that were edited out of order are put best first again."""
         record = validate(data, name)
         return cls(
             media=Media(**vars(record.media)),
             objects=tuple(map(_track, record.objects)),
             relations=tuple(
                 Relation(**{**vars(item), "facts": tuple(Fact(**vars(fact)) for fact in item.facts)})
-                for item in sorted(record.relations, key=lambda item: -item.score)
+                for item in sorted(record.relations, key=lambda item: -item.score * record.typed)
             ),
             predicates=record.predicates,
             notes=record.notes,
             typed=record.typed,
+            start=record.start,
+            end=record.end,
         )
 
     @classmethod
@@ -246,14 +262,15 @@ def checked_track(track: object) -> Track:
     """A track from Python with the checks of a saved one, and with its numbers as NumPy's."""
     if not isinstance(track, Track):
         raise RelvizError(f"Tracks must be relviz.Track objects, not {type(track).__name__}.")
-    fields = {name: getattr(track, name) for name in ("id", "label", "score", "times", "boxes", "outline")}
+    fields = {name: getattr(track, name) for name in ("id", "label", "score", "times", "boxes", "number", "outline")}
     plain = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in fields.items()}
     return _track(validate_track(plain))
 
 
 def _track(record: TrackRecord) -> Track:
+    times, boxes = np.array(record.times), np.array(record.boxes)
     outline = None if record.outline is None else np.array(record.outline)
-    return Track(record.id, record.label, record.score, np.array(record.times), np.array(record.boxes), outline)
+    return Track(record.id, record.label, record.score, times, boxes, record.number, outline)
 
 
 def _track_record(track: Track) -> dict[str, Any]:
@@ -263,6 +280,7 @@ def _track_record(track: Track) -> dict[str, Any]:
         "score": round(float(track.score), 4),
         "times": track.times.astype(float).round(3).tolist(),
         "boxes": track.boxes.astype(float).round(1).tolist(),
+        **({} if track.number is None else {"number": track.number}),
         **({} if track.outline is None else {"outline": track.outline.astype(float).round(3).tolist()}),
     }
 

@@ -17,7 +17,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Outline = Annotated[list[tuple[Share, Share]], Field(min_length=3, max_length=1000)]
 Side = Annotated[int, Field(gt=0, le=1_000_000)]
 Id = Annotated[int, Field(ge=0, lt=2**31)]
-TextEmbedder = Annotated[str, Field(min_length=1)]
+Text = Annotated[str, Field(min_length=1)]
 
 
 class _Record(BaseModel):
@@ -35,10 +35,11 @@ class MediaRecord(_Record):
 
 class TrackRecord(_Record):
     id: Id
-    label: TextEmbedder
+    label: Text
     score: Probability = 1.0
     times: Annotated[list[Seconds], Field(min_length=1)]
     boxes: list[tuple[Pixels, Pixels, Pixels, Pixels]]
+    number: Id | None = None
     outline: Outline | None = None
 
     @model_validator(mode="after")
@@ -62,7 +63,7 @@ class FactRecord(_Record):
 
 class RelationRecord(_Record):
     subject: Id
-    predicate: TextEmbedder
+    predicate: Text
     object: Id
     score: Probability
     start: Seconds = 0.0
@@ -82,6 +83,8 @@ class SceneRecord(_Record):
     predicates: tuple[str, ...] = ()
     typed: bool = True
     notes: tuple[str, ...] = ()
+    start: Seconds | None = None
+    end: Seconds | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

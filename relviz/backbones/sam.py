@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-import transformers
 from torch import Tensor
 
 from relviz.backbones.pretrained import load_frozen
-from relviz.backbones.runtime import compute_dtype, fetch, in_batches
+from relviz.backbones.runtime import compute_dtype, fetch, in_batches, using
 from relviz.io.media.pictures import resized
 from relviz.scene import Array
 
@@ -17,7 +16,7 @@ SAM = "facebook/sam2.1-hiera-tiny"
 
 # It was trained at 1024. This side takes under half the time, and its attention windows fit it with no padding.
 _SIDE = 672
-_MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+_MEAN, _STD = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,7 @@ class Sam:
 
     def __init__(self, device: torch.device) -> None:
         folder = fetch(SAM, ["config.json", "model.safetensors"])
-        self._model = model = load_frozen(transformers.Sam2Model, SAM, folder, device)
+        self._model = model = load_frozen("Sam2Model", SAM, folder, device)
         self._device, self._dtype = device, compute_dtype(device)
         model.backbone_feature_sizes = [(_SIDE // stride,) * 2 for stride in (4, 8, 16)]
         model.prompt_encoder.image_embedding_size = model.backbone_feature_sizes[-1]
@@ -48,10 +47,10 @@ class Sam:
     @torch.inference_mode()
     def encode(self, picture: Array) -> list[Tensor]:
         """The feature maps of an RGB picture. This is the costly step."""
-        pixels = torch.from_numpy(resized(picture, (_SIDE, _SIDE)).astype(np.float32)).to(self._device)
-        pixels = (pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_STD)
-        maps = self._model.get_image_embeddings(pixels.permute(2, 0, 1)[None].to(self._dtype))
-        return [features.to(self._dtype) for features in maps]
+        pixels = torch.from_numpy((resized(picture, (_SIDE, _SIDE)) - _MEAN) / _STD).permute(2, 0, 1)[None]
+        with using(self._device):
+            maps = self._model.get_image_embeddings(pixels.to(self._dtype).to(self._device))
+            return [features.to(self._dtype) for features in maps]
 
     @torch.inference_mode()
     def decode(self, features: list[Tensor], prompts: Sequence[Sequence[float]]) -> list[Masks]:
@@ -69,4 +68,5 @@ class Sam:
             )
             return list(map(Masks, logits[0].half().cpu().numpy(), quality[0].float().cpu().numpy()))
 
-        return in_batches(run, prompts, 4 if self._device.type == "cpu" else 64)
+        with using(self._device):
+            return in_batches(run, prompts, 4 if self._device.type == "cpu" else 64)

@@ -1,4 +1,4 @@
-"""SigLIP 2 (Tschannen et al., 2025), frozen: names, crops and a picture's patches as unit vectors in one space."""
+"""SigLIP 2 (Tschannen et al., 2025), frozen: names, crops and patches as unit vectors in one space."""
 
 import threading
 from collections.abc import Sequence
@@ -6,20 +6,22 @@ from functools import lru_cache
 
 import numpy as np
 import torch
-import transformers
 from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn import functional
 
 from relviz.backbones.pretrained import load_frozen
-from relviz.backbones.runtime import compute_dtype, fetch, in_batches
+from relviz.backbones.runtime import compute_dtype, fetch, in_batches, using
 from relviz.io.media.pictures import resized
 from relviz.scene import Array
 
 SIGLIP = "google/siglip2-base-patch16-224"
 TEMPLATE = "a photo of a {}."
 
-_PATCH, _PATCHES = 16, 1024
+CROP_SIDE = 160
+"""Crops of this side are named as well as at the model's own 224. At 112 they are not named at all."""
+
+_PATCH, _TILE, _TILES = 16, 224, 5.5
 _TEXT_TOKENS = 64  # It was trained on texts padded to this length, and reads the last token.
 
 
@@ -28,7 +30,7 @@ class Siglip:
 
     def __init__(self, device: torch.device) -> None:
         folder = fetch(SIGLIP, ["config.json", "tokenizer.json", "model.safetensors"])
-        model = load_frozen(transformers.SiglipModel, SIGLIP, folder, device)
+        model = load_frozen("SiglipModel", SIGLIP, folder, device)
         self._device, self._dtype = device, compute_dtype(device)
         self._text, self._vision, self._head = model.text_model, model.vision_model, model.vision_model.head
         # The table of tokens is half of the weights. Left as it is, only the rows that are used are read from its file.
@@ -41,37 +43,45 @@ class Siglip:
         self.embed_name = lru_cache(maxsize=4096)(self._embed_name)
 
     @torch.inference_mode()
-    def values(self, picture: Array) -> Array:
-        """(H, W, D): what each of about 1,024 patches of an RGB picture gives to the pooling head's attention.
+    def embed_patches(self, picture: Array) -> Array:
+        """(2, H, W, D): unit embeddings of the patches of an RGB picture, read in four to six tiles and then as a whole.
 
-        The head's output is a function, `project`, of their weighted mean, so any region can be pooled on its own.
+        A plain patch takes on the meaning of things far from it, which tiles limit. The whole, at half the size, knows
+        things that are larger than a tile.
         """
-        scale = (_PATCHES / np.prod(picture.shape[:2])) ** 0.5
-        rows, columns = (int(np.clip(round(side * scale), 8, 128)) for side in picture.shape[:2])
-        states = self._states([resized(picture, (columns * _PATCH, rows * _PATCH))])[0]
-        attention = self._head.attention
-        values = functional.linear(states, attention.in_proj_weight.chunk(3)[2], attention.in_proj_bias.chunk(3)[2])
-        return attention.out_proj(values).view(rows, columns, -1).cpu().numpy()
-
-    @torch.inference_mode()
-    def project(self, values: Array) -> Array:
-        """Unit embeddings (N, D) of `values` or of their means."""
-        pooled = torch.as_tensor(values, dtype=torch.float32, device=self._device)
-        return _unit(pooled + self._head.mlp(self._head.layernorm(pooled)))
+        aspect = float(np.clip(picture.shape[1] / picture.shape[0], 1 / _TILES, _TILES))
+        rows = round((_TILES / aspect) ** 0.5)
+        columns = 2 if abs(np.log(aspect)) < 0.15 else round(_TILES / rows)
+        large = resized(picture, (columns * _TILE, rows * _TILE))
+        tiles = [tile for row in np.split(large, rows) for tile in np.split(row, columns, axis=1)]
+        with using(self._device):
+            fine = self._patches(tiles).unflatten(0, (rows, columns)).transpose(1, 2).flatten(2, 3).flatten(0, 1)
+            whole = self._patches([resized(picture, (columns * _TILE // 2, rows * _TILE // 2))])[0]
+            return _unit(torch.stack([fine, whole.repeat_interleave(2, 0).repeat_interleave(2, 1)]))
 
     @torch.inference_mode()
     def embed_crops(self, crops: Sequence[Array]) -> Array:
-        """Unit embeddings (N, D) of RGB pictures of one size, whose sides are multiples of 16."""
-        return np.array(in_batches(lambda batch: _unit(self._head(self._states(batch))), crops, 16))
+        """Unit embeddings (N, D) of RGB pictures, each squeezed to a square."""
+        squares = [resized(crop, (CROP_SIDE, CROP_SIDE)) for crop in crops]
+        with using(self._device):
+            return np.array(in_batches(lambda batch: _unit(self._head(self._states(batch))), squares, 16))
 
     @torch.inference_mode()
     def _embed_name(self, name: str) -> Array:
         """Each name runs alone, since in half precision its embedding would shift with those batched beside it."""
         with self._lock:
             tokens = self._tokenizer.encode(TEMPLATE.format(name.lower())).ids
-        states = self._text.embeddings(torch.tensor([tokens], device=self._device))
-        last = self._text.encoder(states.to(self._dtype)).last_hidden_state[:, -1]
-        return _unit(self._text.head(self._text.final_layer_norm(last.float())))[0]
+        with using(self._device):
+            states = self._text.embeddings(torch.tensor([tokens], device=self._device))
+            last = self._text.encoder(states.to(self._dtype)).last_hidden_state[:, -1]
+            return _unit(self._text.head(self._text.final_layer_norm(last.float())))[0]
+
+    def _patches(self, pictures: Sequence[Array]) -> Tensor:
+        """(N, H, W, D): the pooling head's output if it attended to one patch alone, as in MaskCLIP."""
+        head, attention = self._head, self._head.attention
+        weight, bias = attention.in_proj_weight.chunk(3)[2], attention.in_proj_bias.chunk(3)[2]
+        values = attention.out_proj(functional.linear(self._states(pictures), weight, bias))
+        return (values + head.mlp(head.layernorm(values))).unflatten(1, (len(pictures[0]) // _PATCH, -1))
 
     def _states(self, pictures: Sequence[Array]) -> Tensor:
         pixels = torch.from_numpy(np.stack(pictures)).to(self._device).permute(0, 3, 1, 2) / 127.5 - 1

@@ -69,7 +69,7 @@ def add_object(
     # A removed track leaves its crops behind, so its id is not free.
     used = [*(track.id for track in analysis.tracks), *analysis.thumbnails, *map(max, _crops(analysis))]
     boxes = within(path[1], (analysis.media.width, analysis.media.height))
-    track = Track(max(used, default=-1) + 1, thing.label, 1.0, path[0], boxes, thing.outline)
+    track = Track(max(used, default=-1) + 1, thing.label, 1.0, path[0], boxes, outline=thing.outline)
     added = replace(
         analysis,
         tracks=(*analysis.tracks, track),
@@ -119,7 +119,7 @@ def merge_tracks(analysis: Analysis, kept_id: int, other_id: int) -> Analysis:
     one, two = kept.boxes_at(times), other.boxes_at(times)
     boxes = union(np.where(np.isnan(one), two, one), np.where(np.isnan(two), one, two))
     outline = None if np.isfinite(one + two).any() else kept.outline
-    track = Track(kept.id, kept.label, max(kept.score, other.score), times, boxes, outline)
+    track = replace(kept, score=max(kept.score, other.score), times=times, boxes=boxes, outline=outline)
     crops: defaultdict[Key, list[Features]] = defaultdict(list)
     for key, features in _crops(analysis).items():
         if len(ids := {kept.id if id == other.id else id for id in key}) == len(key):
@@ -187,7 +187,7 @@ def _with_crops(analysis: Analysis, crops: Mapping[Key, list[Features]]) -> Anal
 
 
 def _columns(features: Features) -> list[Array]:
-    return [column for column in (features.times, features.vectors, getattr(features, "fast_vectors", None)) if column is not None]
+    return [column for column in (features.times, features.vectors, features.fast_vectors) if column is not None]
 
 
 def _rows(features: Features, which: Array) -> Features:

@@ -84,7 +84,9 @@ class Namer:
 
     def notes(self, labels: Iterable[str]) -> tuple[str, ...]:
         """What to tell the user about the names, given the `labels` of the objects in the end."""
-        found = {label.lower() for label in (*labels, *self._replaced)} | {name.lower() for name in self.names if self._failure}
+        found = {label.lower() for label in (*labels, *self._replaced)} | {
+            name.lower() for name in self.names if self._failure
+        }
         missing = tuple(not_found(name) for key, name in self._typed.items() if key not in found)
         return (self._failure, *missing) if self._failure else missing
 

@@ -140,18 +140,16 @@ class VideoPass:
         self._moves.append(np.array(rows[1:]))
 
     def _offer(self, stretch: Stretch, picture: Array, seen: Sequence[Track | Tracklet], boxes: list[Array]) -> None:
-        if len(stretch.steps) == 1:
-            self._cropper.begin_shot(stretch.frame.time)
         scores, labels = np.array([one.score for one in seen]), np.array([one.label for one in seen], object)
         self._cropper.offer(
-            stretch.frame.time, picture, [one.id for one in seen], np.reshape(boxes, (-1, 4)), scores, labels
+            stretch.steps, picture, [one.id for one in seen], np.reshape(boxes, (-1, 4)), scores, labels
         )
 
     def _track(self, id: int, tracklet: Tracklet, label: str, score: float) -> Track:
         """The tracklet in pixels as shown, with a box for every frame in which it is in view."""
         rows = np.vstack(tracklet.rows)
         outline = tracklet.thing.outline if tracklet.thing and tracklet.thing.label == label else None
-        sparse = Track(id, label, score, rows[:, 0], rows[:, 1:] * _ratio(self._shown, self._small), outline)
+        sparse = Track(id, label, score, rows[:, 0], rows[:, 1:] * _ratio(self._shown, self._small), outline=outline)
         times = self._times[(self._times >= rows[0, 0]) & (self._times <= rows[-1, 0])]
         boxes = sparse.boxes_at(times)
         shown = np.isfinite(boxes[:, 0])

@@ -24,7 +24,7 @@ def labelled(analysis, label):
     return next(track for track in analysis.tracks if track.label == label)
 
 
-def test_a_click_brings_back_a_removed_object_with_its_name_outline_and_relations(detector):
+def test_a_click_brings_back_a_removed_object_with_its_name_outline_and_relations(detector, tmp_path):
     analysis = detector.analyze(DOGS)
     dog = analysis.tracks[-1]
     point = dog.boxes[0].reshape(2, 2).mean(axis=0)
@@ -34,6 +34,8 @@ def test_a_click_brings_back_a_removed_object_with_its_name_outline_and_relation
     assert (
         added.union(new.id, analysis.tracks[0].id) and new.id in added.object_embeddings and new.id in added.thumbnails
     )
+    added.save(tmp_path / "a.npz")
+    added = Analysis.load(tmp_path / "a.npz")
     scene = SceneGraph.from_json(detector.score(added, "next to", min_score=0).to_json())
     assert new.id in {relation.subject for relation in scene.relations}
     assert np.array_equal(scene.tracks[new.id].outline, new.outline) and 8 < len(new.outline) <= 48

@@ -38,7 +38,7 @@ def test_typed_names_find_their_things_and_the_others_are_reported(detector):
 
 def test_other_names_on_the_same_photo_do_not_read_it_again(perceiver, monkeypatch):
     perceiver.analyze(PHOTOGRAPHER, objects=["tripod"])
-    monkeypatch.setattr("relviz.backbones.siglip.Siglip.values", None)
+    monkeypatch.setattr("relviz.backbones.siglip.Siglip.embed_patches", None)
     monkeypatch.setattr(sam.Sam, "encode", None)
     assert len(shares(perceiver.analyze(PHOTOGRAPHER, objects=["coat"]), "coat")) == 1
 
@@ -90,7 +90,7 @@ def test_any_mask_has_a_tight_box_and_a_small_outline(seed, level):
 
 
 @pytest.mark.parametrize(
-    ("photo", "box"), [("jockey", (0.385, 0.03, 0.465, 0.15)), ("motorcyclist_in_fog", (0.49, 0.26, 0.59, 0.37))]
+    ("photo", "box"), [("jockey", (0.37, 0.02, 0.44, 0.13)), ("motorcyclist_in_fog", (0.5, 0.27, 0.6, 0.37))]
 )
 def test_a_helmet_is_found_inside_its_riders_box(data, perceiver, photo, box):
     analysis = perceiver.analyze(data / "samples" / "photos" / f"{photo}.jpg", objects=["helmet", "kettle"])

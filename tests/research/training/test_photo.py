@@ -5,11 +5,10 @@ import pytest
 import torch
 from pydantic import ValidationError
 
-from relviz.analysis import Features
-from relviz.backbones.clip import FAST_BACKBONE
+from relviz.analysis import FAST_BACKBONE, Features
 from relviz.language.phrases import parse
 from relviz.models import checkpoint
-from relviz.research.training.corpus import Example
+from relviz.research.corpus import Example
 from relviz.research.training.photo import train
 from relviz.research.training.photo_samples import vocabulary_of, without_examples
 from relviz.research.training.recipe import DataSource, Recipe, Schedule
