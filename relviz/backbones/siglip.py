@@ -18,9 +18,7 @@ from relviz.scene import Array
 SIGLIP = "google/siglip2-base-patch16-224"
 TEMPLATE = "a photo of a {}."
 
-CROP_SIDE = 160
-"""Crops of this side are named as well as at the model's own 224. At 112 they are not named at all."""
-
+_CROP = 160  # Crops of this side are named as well as at the model's own 224. At 112 they are not named at all.
 _PATCH, _TILE, _TILES = 16, 224, 5.5
 _TEXT_TOKENS = 64  # It was trained on texts padded to this length, and reads the last token.
 
@@ -44,7 +42,7 @@ class Siglip:
 
     @torch.inference_mode()
     def embed_patches(self, picture: Array) -> Array:
-        """(2, H, W, D): unit embeddings of the patches of an RGB picture, read in four to six tiles and then as a whole.
+        """(2, H, W, D): unit embeddings of the patches of an RGB picture, read in four to six tiles and as a whole.
 
         A plain patch takes on the meaning of things far from it, which tiles limit. The whole, at half the size, knows
         things that are larger than a tile.
@@ -62,7 +60,7 @@ class Siglip:
     @torch.inference_mode()
     def embed_crops(self, crops: Sequence[Array]) -> Array:
         """Unit embeddings (N, D) of RGB pictures, each squeezed to a square."""
-        squares = [resized(crop, (CROP_SIDE, CROP_SIDE)) for crop in crops]
+        squares = [resized(crop, (_CROP, _CROP)) for crop in crops]
         with using(self._device):
             return np.array(in_batches(lambda batch: _unit(self._head(self._states(batch))), squares, 16))
 

@@ -9,19 +9,19 @@ import numpy as np
 import torch
 from scipy.special import expit, logit
 
+from relviz.backbones.families import SURE
 from relviz.backbones.sam import Sam
 from relviz.backbones.siglip import Siglip
 from relviz.boxes import area, iou, overlap
 from relviz.errors import RelvizError
-from relviz.perception.candidates import Candidate, candidates
+from relviz.perception.candidates import Candidate, candidates, compared
 from relviz.perception.regions import Region, Thing
 from relviz.perception.view import View
 from relviz.perception.vocabulary import Vocabulary
 from relviz.scene import Array
 
 # The least probability of a candidate for a typed name, and for a built-in one.
-_TYPED, _EVERYDAY = 0.09, 0.2
-_LEAST_SCORE = 0.6  # the score of a candidate at the first of those
+_TYPED, _EVERYDAY = 0.1, 0.2
 _PLAIN_PEOPLE = ["man", "woman", "child"]
 _RENAMED = 0.5  # the probability at which a typed name replaces a detector's class
 _MOST_RENAMED = 16
@@ -57,19 +57,23 @@ class Finder:
     def find(
         self, view: View, typed: Sequence[str], everyday: Sequence[str], boxes: Array, labels: Sequence[str]
     ) -> list[Thing]:
-        """The things with these names, best first, but for those that the known `boxes` and `labels` already are."""
+        """The things with these names, but for those that the known `boxes` and `labels` already are."""
         typed = [name for name in typed if not self.vocabulary.are_people([name])[0]]
         if not typed and not everyday:
             return []
         found = candidates(view, self.vocabulary, [*typed, *everyday], len(typed))
-        found = [one for one in found if one.probability >= (_TYPED if one.name in typed else _EVERYDAY)]
+
+        def likely(some: Sequence[Candidate]) -> list[Candidate]:
+            enough = [one for one in some if one.probability >= (_TYPED if one.name in typed else _EVERYDAY)]
+            return sorted(enough, key=lambda one: (one.name not in typed, -one.probability))
+
         kept: list[Candidate] = []
-        for one in sorted(found, key=lambda one: (one.name not in typed, -one.probability)):
+        for one in likely(compared(view, self.vocabulary, likely(found))):
             box = one.region.box * view.size
             known = any(_repeats(box, other, one.name == label) for other, label in zip(boxes, labels, strict=True))
             if not known and not any(_repeats(one.region.box, k.region.box, one.name == k.name) for k in kept):
                 kept.append(one)
-        scores = expit(logit([one.probability for one in kept]) - logit(_TYPED) + logit(_LEAST_SCORE))
+        scores = expit(logit([one.probability for one in kept]) - logit(_TYPED) + logit(SURE))  # on DETR's scale
         return [
             Thing(one.name, float(score), one.region.box * view.size, one.region.outline(one.region.box))
             for one, score in zip(kept, scores, strict=True)
@@ -112,7 +116,7 @@ class Finder:
         else:
             raise RelvizError("Nothing stands out at that point: draw a box around the object instead.")
         if not label:
-            seen = np.vstack([view.crops(box[None]), *([view.pooled(region)] if region else [])])
+            seen = np.vstack([view.crops(box[None]), *([view.cutouts([region])] if region else [])])
             label = self.vocabulary.words[self.vocabulary.logits(seen, self.vocabulary.words).sum(axis=0).argmax()]
             label = "person" if label in _PLAIN_PEOPLE else label
         return Thing(label, 1.0, box, region and region.outline(box / view.size))

@@ -30,7 +30,7 @@ from relviz.scene import Array, Track
 
 DETECTOR_PIXELS = 576 * 320
 _NAMING_SECONDS = 3.0
-_ONE_LOOK = 0.85  # the score that a thing needs if its name found it only once
+_ONE_LOOK = 0.93  # the score that a thing needs if its name found it only once
 _CROWDED = f"Only the {MAX_RELATED_OBJECTS} most prominent objects at any one time are related."
 
 
@@ -191,7 +191,7 @@ def _named(sighting: Sighting, namer: Namer, picture: Array, enlarge: Array) -> 
     both = Detections(
         np.vstack([found.boxes, *(thing.box / enlarge for thing in things)]),
         np.r_[found.labels, new],
-        np.r_[found.scores, BIRTH + (1 - BIRTH) * scores],  # Whatever a name finds may start a tracklet.
+        np.r_[found.scores, scores],
         np.vstack([found.chances, scores[:, None] * (columns[:, None] == np.arange(found.chances.shape[1]))]),
     )
     return Sighting(both, np.r_[names, new], dict(enumerate(things, len(found))))

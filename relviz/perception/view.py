@@ -1,23 +1,26 @@
 """One picture as SigLIP and SAM see it."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from torch import Tensor
 
 from relviz.backbones.sam import Sam
 from relviz.backbones.siglip import Siglip
-from relviz.io.media.pictures import patch, resized, widened
+from relviz.io.media.pictures import patch, widened
 from relviz.perception.regions import Region, regions
 from relviz.scene import Array
 
 Prompt = tuple[float, ...]
 """A point or a box, in shares of the picture."""
 
-_MOST_KEPT = 200  # prompts, and crops
-_CROP = 160  # pixels
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value")
+
+_MOST_KEPT = 200  # of each kind of answer
 
 
 class View:
@@ -28,43 +31,46 @@ class View:
         self.size = np.tile(picture.shape[1::-1], 2)
         self._regions: dict[Prompt, list[Region]] = {}
         self._crops: dict[Prompt, Array] = {}
+        self._cutouts: dict[Region, Array] = {}
         self._lock = threading.Lock()
 
     @cached_property
     def patches(self) -> Array:
-        """(H, W, D): the unit embedding of each patch."""
-        return self._siglip.project(self._values)
-
-    def pooled(self, region: Region) -> Array:
-        """The unit embedding of a region's patches."""
-        shares = region.shares(*self._values.shape[:2])
-        return self._siglip.project(np.average(self._values, axis=(0, 1), weights=shares))
+        """As `Siglip.embed_patches`."""
+        return self._siglip.embed_patches(self._picture)
 
     def regions(self, prompts: Sequence[Prompt]) -> list[list[Region]]:
         """Up to three regions for each prompt. All are points, or all are boxes."""
-        with self._lock:
-            if len(self._regions) > _MOST_KEPT:
-                self._regions.clear()
-            if new := [prompt for prompt in dict.fromkeys(prompts) if prompt not in self._regions]:
-                answers = self._sam.decode(self._features, new)
-                self._regions |= {prompt: list(regions(masks)) for prompt, masks in zip(new, answers, strict=True)}
-            return [self._regions[prompt] for prompt in prompts]
+        return self._kept(
+            self._regions, prompts, lambda new: [list(regions(masks)) for masks in self._sam.decode(self._maps, new)]
+        )
 
     def crops(self, boxes: Array) -> Array:
-        """(N, D): the unit embeddings of (N, 4) boxes in pixels, each seen on its own."""
-        keys = list(map(tuple, boxes.tolist()))
-        with self._lock:
-            if len(self._crops) > _MOST_KEPT:
-                self._crops.clear()
-            if new := [key for key in keys if key not in self._crops]:
-                crops = [resized(patch(self._picture, box), (_CROP, _CROP)) for box in widened(np.array(new), 0.05)]
-                self._crops.update(zip(new, self._siglip.embed_crops(crops), strict=True))
-            return np.array([self._crops[key] for key in keys])
+        """(N, D): the unit embeddings of (N, 4) boxes in pixels."""
+
+        def embed(new: list[Prompt]) -> Array:
+            return self._siglip.embed_crops([patch(self._picture, box) for box in widened(np.array(new), 0.05)])
+
+        return np.array(self._kept(self._crops, list(map(tuple, boxes.tolist())), embed))
+
+    def cutouts(self, wanted: Sequence[Region]) -> Array:
+        """(N, D): the unit embeddings of regions with nothing around them."""
+
+        def embed(new: list[Region]) -> Array:
+            return self._siglip.embed_crops([region.cutout(self._picture) for region in new])
+
+        return np.array(self._kept(self._cutouts, wanted, embed))
 
     @cached_property
-    def _values(self) -> Array:
-        return self._siglip.values(self._picture)
-
-    @cached_property
-    def _features(self) -> list[Tensor]:
+    def _maps(self) -> list[Tensor]:
         return self._sam.encode(self._picture)
+
+    def _kept(
+        self, store: dict[Key, Value], keys: Sequence[Key], compute: Callable[[list[Key]], Iterable[Value]]
+    ) -> list[Value]:
+        with self._lock:
+            if len(store) > _MOST_KEPT:
+                store.clear()
+            if new := [key for key in dict.fromkeys(keys) if key not in store]:
+                store.update(zip(new, compute(new), strict=True))
+            return [store[key] for key in keys]
