@@ -19,7 +19,9 @@ WEIGHTS = np.array([2.12, 1.09, 0.78, -3.69, 0.51, -0.11, 1.35])
 
 _LEAST_PEAK, _PEAKS_A_NAME, _MOST_PROMPTS = 0.08, 6, 64
 _RIM, _SURROUNDINGS = np.ones((3, 3), np.uint8), np.ones((11, 11), np.uint8)  # patches
-_MOST_CUTOUTS, _CUTOUT_WEIGHT = 12, 0.25
+_MOST_CUTOUTS = 12
+# The weights of a cutout's logit against its name's best, and of its log probability against the usual one.
+_RIVALRY, _RECOGNITION, _USUAL_CHANCE = 0.2, 0.3, 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +43,20 @@ def candidates(view: View, vocabulary: Vocabulary, names: Sequence[str], typed: 
     """Masks for `names`, from a bounded number of prompts, on which the first `typed` names have the first claim."""
     *grid, width = view.patches.shape
     heats = vocabulary.probabilities(view.patches.reshape(-1, width), names).T.reshape(-1, *grid).mean(axis=1)
-    peaks = [
-        (height / (1 + rank) + (index < typed), index, point)
+    ranked = [
+        (height / (1 + rank) + (index < typed), index, prompt)
         for index, heat in enumerate(heats)
-        for rank, (height, point) in enumerate(_peaks(heat))
+        for rank, (height, prompt) in (*enumerate(_peaks(heat)), *enumerate(_blob(heat)))
     ]
-    peaks.sort(reverse=True)
-    prompts = list(dict.fromkeys(point for _, _, point in peaks))[:_MOST_PROMPTS]
-    answers = dict(zip(prompts, view.regions(prompts), strict=True))
+    ranked.sort(reverse=True)
+    prompts = list(dict.fromkeys(prompt for _, _, prompt in ranked))[:_MOST_PROMPTS]
+    answers: dict[Prompt, list[Region]] = {}
+    for alike in ([prompt for prompt in prompts if len(prompt) == length] for length in (2, 4)):
+        answers.update(zip(alike, view.regions(alike), strict=True))
     return [
         Candidate(names[index], region, features(region, heats[index]))
-        for _, index, point in peaks
-        for region in answers.get(point, ())
+        for _, index, prompt in ranked
+        for region in answers.get(prompt, ())
     ]
 
 
@@ -71,25 +75,43 @@ def features(region: Region, heat: Array) -> Array:
 
 
 def compared(view: View, vocabulary: Vocabulary, found: Sequence[Candidate]) -> list[Candidate]:
-    """Of candidates that come best first, the distinct ones, with a handicap for losing to a rival when cut out.
+    """Of candidates that come best first, the distinct ones, judged again by how they look when cut out.
 
-    The patches around a thing carry its name too, so the shirt behind a kettle may score as well as the kettle.
+    The patches around a thing carry its name too, so the shirt behind a kettle may score as well as the kettle. A
+    cutout is compared with its name's others, and a large one, which is easy to recognise, also with other names.
     """
     rivals: defaultdict[str, list[Candidate]] = defaultdict(list)
     for one in found:
         if all(iou(one.region.box, other.region.box) < 0.7 for other in rivals[one.name]):
             rivals[one.name].append(one)
-    asked = [one for one in found if one in rivals[one.name][:4] and len(rivals[one.name]) > 1][:_MOST_CUTOUTS]
-    cutouts = view.cutouts([one.region for one in asked])
-    logits = {
-        one: vocabulary.logits(cutout[None], [one.name]).item() for one, cutout in zip(asked, cutouts, strict=True)
-    }
+    asked = [one for one in found if one in rivals[one.name][:4] and (rivals[one.name][1:] or _largeness(one))]
+    cutouts = dict(zip(asked, view.cutouts([one.region for one in asked[:_MOST_CUTOUTS]]), strict=False))
     judged = []
-    for group in rivals.values():
-        seen = [logits[one] for one in group if one in logits] or [0.0]
-        # One that was not looked at scored less than those that were, and fares like the worst of them.
-        judged += [replace(one, handicap=_CUTOUT_WEIGHT * (max(seen) - logits.get(one, min(seen)))) for one in group]
+    for name, group in rivals.items():
+        logits = {one: vocabulary.logits(cutouts[one][None], [name]).item() for one in group if one in cutouts}
+        best, worst = max(logits.values(), default=0), min(logits.values(), default=0)
+        for one in group:
+            # One that was not cut out scored less than those that were, and fares like the worst of them.
+            handicap = _RIVALRY * (best - logits.get(one, worst))
+            if one in cutouts:
+                chance = vocabulary.probabilities(cutouts[one][None], [name]).item()
+                handicap -= _RECOGNITION * _largeness(one) * np.log((chance + 1e-3) / _USUAL_CHANCE)
+            judged.append(replace(one, handicap=handicap))
     return judged
+
+
+def _largeness(candidate: Candidate) -> float:
+    """0 up to 0.7% of the picture, and 1 from 3%."""
+    return float(np.clip((np.log(candidate.region.mask.mean()) + 5) / 1.5, 0, 1))
+
+
+def _blob(heat: Array) -> list[tuple[float, Prompt]]:
+    """The box around the highest broad hill, if there is one. A large thing's peaks often lie just outside it."""
+    smooth = cv2.GaussianBlur(np.ascontiguousarray(heat), (0, 0), 1.5)
+    _, hills, statistics, _ = cv2.connectedComponentsWithStats((smooth >= smooth.max() / 2).astype(np.uint8))
+    x, y, width, height, cells = statistics[hills.flat[smooth.argmax()]]
+    box = np.array([x, y, x + width, y + height]) / np.tile(heat.shape[::-1], 2)
+    return [(float(smooth.max()), tuple(box.tolist()))] if smooth.max() > 0.1 and cells > 0.03 * heat.size else []
 
 
 def _peaks(heat: Array) -> list[tuple[float, Prompt]]:

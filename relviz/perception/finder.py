@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -24,6 +24,7 @@ from relviz.scene import Array
 _TYPED, _EVERYDAY = 0.1, 0.2
 _PLAIN_PEOPLE = ["man", "woman", "child"]
 _RENAMED = 0.5  # the probability at which a typed name replaces a detector's class
+_SAME_BOX = 0.8  # the IoU from which two names mean one thing
 _MOST_RENAMED = 16
 _VIEWS_KEPT = 4
 
@@ -61,17 +62,19 @@ class Finder:
         typed = [name for name in typed if not self.vocabulary.are_people([name])[0]]
         if not typed and not everyday:
             return []
-        found = candidates(view, self.vocabulary, [*typed, *everyday], len(typed))
 
-        def likely(some: Sequence[Candidate]) -> list[Candidate]:
-            enough = [one for one in some if one.probability >= (_TYPED if one.name in typed else _EVERYDAY)]
+        def likely(some: Iterable[Candidate], leniency: float = 1) -> list[Candidate]:
+            enough = [one for one in some if leniency * one.probability >= (_TYPED if one.name in typed else _EVERYDAY)]
             return sorted(enough, key=lambda one: (one.name not in typed, -one.probability))
 
+        # Clothes may fill most of a person's box, but a mask that fills most of another object's box is that object.
+        limits = np.where(self.vocabulary.are_people(labels), _SAME_BOX, 0.55) if labels else []
+        known = list(zip(boxes / view.size, labels, limits, strict=True))
+        found = likely(candidates(view, self.vocabulary, [*typed, *everyday], len(typed)), leniency=2)
+        found = [one for one in found if not any(_repeats(one, *other) for other in known)]
         kept: list[Candidate] = []
-        for one in likely(compared(view, self.vocabulary, likely(found))):
-            box = one.region.box * view.size
-            known = any(_repeats(box, other, one.name == label) for other, label in zip(boxes, labels, strict=True))
-            if not known and not any(_repeats(one.region.box, k.region.box, one.name == k.name) for k in kept):
+        for one in likely(compared(view, self.vocabulary, found)):
+            if not any(_repeats(one, other.region.box, other.name) for other in kept):
                 kept.append(one)
         scores = expit(logit([one.probability for one in kept]) - logit(_TYPED) + logit(SURE))  # on DETR's scale
         return [
@@ -117,8 +120,7 @@ class Finder:
             raise RelvizError("Nothing stands out at that point: draw a box around the object instead.")
         if not label:
             seen = np.vstack([view.crops(box[None]), *([view.cutouts([region])] if region else [])])
-            label = self.vocabulary.words[self.vocabulary.logits(seen, self.vocabulary.words).sum(axis=0).argmax()]
-            label = "person" if label in _PLAIN_PEOPLE else label
+            label = self.vocabulary.things[self.vocabulary.logits(seen, self.vocabulary.things).sum(axis=0).argmax()]
         return Thing(label, 1.0, box, region and region.outline(box / view.size))
 
     def refine(self, picture: Array, boxes: Array) -> Array:
@@ -131,9 +133,12 @@ class Finder:
 shared_finder = cache(Finder)
 
 
-def _repeats(box: Array, other: Array, same_name: bool) -> bool:
-    """A helmet lies inside its rider's box and is another thing. A helmet inside a helmet is not."""
-    return bool(overlap(box, other) > 0.6 * min(area(box), area(other)) if same_name else iou(box, other) > 0.8)
+def _repeats(one: Candidate, box: Array, label: str, most_iou: float = _SAME_BOX) -> bool:
+    """Whether a candidate is the thing in `box`. A helmet lies inside its rider's box, but not in another helmet."""
+    own = one.region.box
+    if one.name == label:
+        return bool(overlap(own, box) > 0.6 * min(area(own), area(box)))
+    return bool(iou(own, box) > most_iou)
 
 
 def _wholeness(region: Region) -> float:

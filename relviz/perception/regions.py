@@ -41,7 +41,10 @@ class Region:
         return cv2.resize(self.mask.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
 
     def cutout(self, picture: Array) -> Array:
-        """Its pixels of an RGB picture, in the middle of a grey square."""
+        """Its pixels of an RGB picture, in the middle of a grey square.
+
+        Its holes and bays take its mean colour, or they would show the shape of whatever stands in front of it.
+        """
         size = np.array(picture.shape[1::-1])
         side = 1.16 * ((self.box[2:] - self.box[:2]) * size).max() / size
         corner = centre(self.box) - side / 2
@@ -51,8 +54,11 @@ class Region:
             matrix, flags = np.c_[np.diag(step), start + step / 2 - 0.5], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             return cv2.warpAffine(image, matrix, (_CUTOUT, _CUTOUT), flags=flags)
 
-        inside = cv2.dilate(square(self.mask.astype(np.float32)), np.ones((7, 7), np.uint8))[..., None]
-        return (square(picture) * inside + 128 * (1 - inside)).astype(np.uint8)
+        pixels, inside = square(picture), square(255 * self.mask.astype(np.uint8)) > 127
+        cutout = np.full_like(pixels, 128)
+        hull = cv2.convexHull(np.argwhere(inside)[:, ::-1].astype(np.int32))
+        cv2.fillConvexPoly(cutout, hull, pixels[inside].mean(axis=0).tolist())
+        return np.where(inside[..., None], pixels, cutout)
 
     def outline(self, box: Array) -> Array | None:
         """A simple polygon around its largest piece, in shares of `box`, as `Track.outline` holds it."""

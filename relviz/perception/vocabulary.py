@@ -14,8 +14,8 @@ from relviz.io.files import cache_folder, replacing
 from relviz.scene import Array
 
 EVERYDAY = (
-    "hat, cap, helmet, glasses, sunglasses, shirt, jacket, coat, dress, skirt, pants, shorts, shoe, boot, glove, scarf, "
-    "apron, watch, headphones, bag, basket, bucket, box, can, jar, kettle, pot, pan, plate, tray, cutting board, "
+    "hat, cap, helmet, glasses, sunglasses, shirt, jacket, coat, dress, skirt, pants, shorts, shoe, boot, glove, "
+    "scarf, apron, watch, headphones, bag, basket, bucket, box, can, jar, kettle, pot, pan, plate, tray, cutting board, "
     "towel, pillow, blanket, lamp, candle, mirror, picture, curtain, door, window, shelf, cabinet, desk, stool, "
     "ladder, fence, sign, flag, trash can, cart, stroller, wheelchair, scooter, tractor, wheel, saddle, leash, rope, "
     "ball, balloon, toy, guitar, violin, piano, drum, microphone, camera, tripod, tablet, pen, paper, newspaper, "
@@ -41,11 +41,15 @@ _SYNONYM = (
 
 
 class Vocabulary:
-    """The built-in `words` and their unit `vectors`, against which a typed name has to win."""
+    """The built-in `words` and their unit `vectors`, against which a typed name has to win.
+
+    `things` are those of them that may be suggested as an object's name.
+    """
 
     def __init__(self, siglip: Siglip) -> None:
         self._siglip = siglip
-        self.words = list(dict.fromkeys([*coco_names(), *EVERYDAY, *BACKGROUND, *_PEOPLE[:4]]))
+        self.things = list(dict.fromkeys([*coco_names(), *EVERYDAY]))
+        self.words = list(dict.fromkeys([*self.things, *BACKGROUND, *_PEOPLE[:4]]))
         everything = list(dict.fromkeys([*self.words, *_PEOPLE]))
         self._known = dict(zip(everything, _embeddings(siglip, everything), strict=True))
         self.vectors = self.embed(self.words)
