@@ -16,6 +16,7 @@ SAM = "facebook/sam2.1-hiera-tiny"
 
 # It was trained at 1024. This side takes under half the time, and its attention windows fit it with no padding.
 _SIDE = 672
+MASK_SIDE = _SIDE // 4
 _MEAN, _STD = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)
 
 
@@ -23,7 +24,8 @@ _MEAN, _STD = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.
 class Masks:
     """Three answers to one prompt, such as a part, a thing and a group.
 
-    `logits` (3, S, S) cover the whole picture and are positive inside. `quality` (3,) is the IoU that SAM expects.
+    `logits` (3, MASK_SIDE, MASK_SIDE) cover the whole picture and are positive inside. `quality` (3,) is
+    the IoU that SAM expects.
     """
 
     logits: Array

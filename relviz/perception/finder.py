@@ -119,8 +119,8 @@ class Finder:
         else:
             raise RelvizError("Nothing stands out at that point: draw a box around the object instead.")
         if not label:
-            seen = np.vstack([view.crops(box[None]), *([view.cutouts([region])] if region else [])])
-            label = self.vocabulary.things[self.vocabulary.logits(seen, self.vocabulary.things).sum(axis=0).argmax()]
+            things = self.vocabulary.things
+            label = things[self.vocabulary.logits(view.crops(box[None]), things).argmax()]
         return Thing(label, 1.0, box, region and region.outline(box / view.size))
 
     def refine(self, picture: Array, boxes: Array) -> Array:

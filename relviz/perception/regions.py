@@ -7,11 +7,9 @@ import cv2
 import numpy as np
 
 from relviz.backbones.sam import Masks
-from relviz.boxes import centre
 from relviz.scene import Array
 
 MAX_OUTLINE_POINTS = 48
-_CUTOUT = 320  # pixels
 _SPECK = 0.2  # A piece of a mask is dropped if it is smaller than this share of the largest.
 
 
@@ -39,26 +37,6 @@ class Region:
     def shares(self, rows: int, columns: int) -> Array:
         """How much of each cell of a grid over the picture it covers."""
         return cv2.resize(self.mask.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
-
-    def cutout(self, picture: Array) -> Array:
-        """Its pixels of an RGB picture, in the middle of a grey square.
-
-        Its holes and bays take its mean colour, or they would show the shape of whatever stands in front of it.
-        """
-        size = np.array(picture.shape[1::-1])
-        side = 1.16 * ((self.box[2:] - self.box[:2]) * size).max() / size
-        corner = centre(self.box) - side / 2
-
-        def square(image: Array) -> Array:
-            step, start = (shares * image.shape[1::-1] for shares in (side / _CUTOUT, corner))
-            matrix, flags = np.c_[np.diag(step), start + step / 2 - 0.5], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            return cv2.warpAffine(image, matrix, (_CUTOUT, _CUTOUT), flags=flags)
-
-        pixels, inside = square(picture), square(255 * self.mask.astype(np.uint8)) > 127
-        cutout = np.full_like(pixels, 128)
-        hull = cv2.convexHull(np.argwhere(inside)[:, ::-1].astype(np.int32))
-        cv2.fillConvexPoly(cutout, hull, pixels[inside].mean(axis=0).tolist())
-        return np.where(inside[..., None], pixels, cutout)
 
     def outline(self, box: Array) -> Array | None:
         """A simple polygon around its largest piece, in shares of `box`, as `Track.outline` holds it."""

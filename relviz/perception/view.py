@@ -1,23 +1,23 @@
 """One picture as SigLIP and SAM see it."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
+import cv2
 import numpy as np
 from torch import Tensor
 
-from relviz.backbones.sam import Sam
+from relviz.backbones.sam import MASK_SIDE, Sam
 from relviz.backbones.siglip import Siglip
-from relviz.io.media.pictures import patch, widened
+from relviz.io.media.pictures import patch, resized, widened
 from relviz.perception.regions import Region, regions
 from relviz.scene import Array
 
 Prompt = tuple[float, ...]
 """A point or a box, in shares of the picture."""
 
-Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
 _MOST_KEPT = 200  # of each kind of answer
@@ -31,13 +31,19 @@ class View:
         self.size = np.tile(picture.shape[1::-1], 2)
         self._regions: dict[Prompt, list[Region]] = {}
         self._crops: dict[Prompt, Array] = {}
-        self._cutouts: dict[Region, Array] = {}
         self._lock = threading.Lock()
 
     @cached_property
     def patches(self) -> Array:
         """As `Siglip.embed_patches`."""
         return self._siglip.embed_patches(self._picture)
+
+    @cached_property
+    def texture(self) -> Array:
+        """On the grid of a mask: from 0 where the picture is plain to 1 where it is full of detail."""
+        grey = cv2.cvtColor(resized(self._picture, (2 * MASK_SIDE,) * 2), cv2.COLOR_RGB2GRAY)
+        contrast = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        return resized((contrast / np.float32(60)).clip(0, 1), (MASK_SIDE, MASK_SIDE))
 
     def regions(self, prompts: Sequence[Prompt]) -> list[list[Region]]:
         """Up to three regions for each prompt. All are points, or all are boxes."""
@@ -53,20 +59,12 @@ class View:
 
         return np.array(self._kept(self._crops, list(map(tuple, boxes.tolist())), embed))
 
-    def cutouts(self, wanted: Sequence[Region]) -> Array:
-        """(N, D): the unit embeddings of regions with nothing around them."""
-
-        def embed(new: list[Region]) -> Array:
-            return self._siglip.embed_crops([region.cutout(self._picture) for region in new])
-
-        return np.array(self._kept(self._cutouts, wanted, embed))
-
     @cached_property
     def _maps(self) -> list[Tensor]:
         return self._sam.encode(self._picture)
 
     def _kept(
-        self, store: dict[Key, Value], keys: Sequence[Key], compute: Callable[[list[Key]], Iterable[Value]]
+        self, store: dict[Prompt, Value], keys: Sequence[Prompt], compute: Callable[[list[Prompt]], Iterable[Value]]
     ) -> list[Value]:
         with self._lock:
             if len(store) > _MOST_KEPT:
