@@ -15,7 +15,7 @@ from relviz.perception.vocabulary import Vocabulary
 from relviz.scene import Array
 
 # A logistic regression of `features` and a constant, from `python -m benchmarks.fit_finder`.
-WEIGHTS = np.array([2.12, 1.09, 0.78, -3.69, 0.51, -0.11, 1.35])
+WEIGHTS = np.array([1.73, 1.16, 0.94, -1.7, 0.43, -0.12, 1.47])
 
 _LEAST_PEAK, _PEAKS_A_NAME, _MOST_PROMPTS = 0.08, 6, 64
 _RIM, _SURROUNDINGS = np.ones((3, 3), np.uint8), np.ones((11, 11), np.uint8)  # patches

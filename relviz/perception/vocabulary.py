@@ -15,11 +15,11 @@ from relviz.scene import Array
 
 EVERYDAY = (
     "hat, cap, helmet, glasses, sunglasses, shirt, jacket, coat, dress, skirt, pants, shorts, shoe, boot, glove, "
-    "scarf, apron, watch, headphones, bag, basket, bucket, box, can, jar, kettle, pot, pan, plate, tray, cutting board, "
-    "towel, pillow, blanket, lamp, candle, mirror, picture, curtain, door, window, shelf, cabinet, desk, stool, "
-    "ladder, fence, sign, flag, trash can, cart, stroller, wheelchair, scooter, tractor, wheel, saddle, leash, rope, "
-    "ball, balloon, toy, guitar, violin, piano, drum, microphone, camera, tripod, tablet, pen, paper, newspaper, "
-    "broom, shovel, hammer, saw, paddle, fishing rod, cigarette, bread, flower, tree"
+    "scarf, apron, watch, headphones, bag, basket, bucket, box, can, jar, kettle, pot, pan, plate, tray, "
+    "cutting board, towel, pillow, blanket, lamp, candle, mirror, picture, curtain, door, window, shelf, cabinet, "
+    "desk, stool, ladder, fence, sign, flag, trash can, cart, stroller, wheelchair, scooter, tractor, wheel, saddle, "
+    "leash, rope, ball, balloon, toy, guitar, violin, piano, drum, microphone, camera, tripod, tablet, pen, paper, "
+    "newspaper, broom, shovel, hammer, saw, paddle, fishing rod, cigarette, bread, flower, tree"
 ).split(", ")
 """What `more_objects` looks for: everyday things that COCO lacks."""
 

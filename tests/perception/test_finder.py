@@ -46,7 +46,8 @@ def test_other_names_on_the_same_photo_do_not_read_it_again(perceiver, monkeypat
 def test_more_objects_adds_everyday_things_and_reports_none_as_missing(detector):
     analysis = detector.analyze(PHOTOGRAPHER, more_objects=True)
     labels = {track.label for track in analysis.tracks}
-    assert {"person", "tripod"} <= labels <= {"person", *EVERYDAY} and not analysis.notes
+    plain = {track.label for track in detector.analyze(PHOTOGRAPHER).tracks}
+    assert {*plain, "tripod"} <= labels <= {*plain, *EVERYDAY} and not analysis.notes
 
 
 def test_only_names_for_people_are_taken_for_them(perceiver):
