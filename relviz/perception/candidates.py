@@ -85,8 +85,7 @@ def compared(view: View, vocabulary: Vocabulary, found: Sequence[Candidate]) -> 
     """
     rivals: defaultdict[str, list[Candidate]] = defaultdict(list)
     for one in found:
-        distinct = all(iou(one.region.box, other.region.box) < 0.7 for other in rivals[one.name])
-        if distinct and not any(_lies_behind(one, other) for other in found):
+        if all(iou(one.region.box, other.region.box) < 0.7 for other in rivals[one.name]):
             rivals[one.name].append(one)
     asked = [one for one in found if one in rivals[one.name][:4] and (rivals[one.name][1:] or _largeness(one))]
     boxes = np.reshape([one.region.box for one in asked[:_MOST_CROPS]], (-1, 4))
@@ -100,16 +99,18 @@ def compared(view: View, vocabulary: Vocabulary, found: Sequence[Candidate]) -> 
             handicap = _RIVALRY * (best - logits.get(one, worst))
             if one in crops:
                 chance = vocabulary.probabilities(crops[one][None], [name]).item()
-                handicap -= _RECOGNITION * _largeness(one) * np.log((chance + 1e-3) / _USUAL_CHANCE)
+                evidence = _RECOGNITION * _largeness(one) * np.log((chance + 1e-3) / _USUAL_CHANCE)
+                # A crop speaks for its box. A ragged mask of the background may have much the same one.
+                handicap -= min(evidence, evidence * one.region.quality**2)
             judged.append(replace(one, handicap=handicap))
     return judged
 
 
-def _lies_behind(one: Candidate, other: Candidate) -> bool:
+def lies_behind(one: Candidate, other: Candidate) -> bool:
     """Whether `one` is a plain surface beside a thing of the same name and a similar size."""
     if one.name != other.name or 2 * one.texture >= other.texture or 2 * other.probability < one.probability:
         return False
-    return bool(iou(one.region.box, other.region.box) > 0.1 and area(other.region.box) > 0.3 * area(one.region.box))
+    return bool(iou(one.region.box, other.region.box) > 0.1 and area(other.region.box) > 0.2 * area(one.region.box))
 
 
 def _largeness(candidate: Candidate) -> float:

@@ -169,7 +169,8 @@ def _quiet(stage: str, done: float) -> None:
 
 
 def _crops(analysis: Analysis) -> dict[Key, Features]:
-    return {**{(id,): found for id, found in analysis.object_embeddings.items()}, **analysis.union_embeddings}
+    objects = [((id,), found) for id, found in analysis.object_embeddings.items()]
+    return dict([*objects, *analysis.union_embeddings.items()])
 
 
 def _with_crops(analysis: Analysis, crops: Mapping[Key, list[Features]]) -> Analysis:
@@ -211,7 +212,7 @@ def _frame_time(analysis: Analysis, times: Array, time: float | None) -> float:
         return float(times[0])
     if not times[0] - 0.1 <= time <= times[-1] + max(0.1, 1 / (analysis.media.fps or 10)):
         raise RelvizError(f"{time:g} s lies outside the part that was analysed, {times[0]:g} to {times[-1]:g} s.")
-    return float(times[max(0, np.searchsorted(times, time + 1e-3) - 1)])
+    return float(times[max(0, int(np.searchsorted(times, time + 1e-3)) - 1)])
 
 
 def _in_view(tracks: Iterable[Track], time: float) -> list[Track]:

@@ -14,7 +14,7 @@ from relviz.backbones.sam import Sam
 from relviz.backbones.siglip import Siglip
 from relviz.boxes import area, iou, overlap
 from relviz.errors import RelvizError
-from relviz.perception.candidates import Candidate, candidates, compared
+from relviz.perception.candidates import Candidate, candidates, compared, lies_behind
 from relviz.perception.regions import Region, Thing
 from relviz.perception.view import View
 from relviz.perception.vocabulary import Vocabulary
@@ -50,7 +50,8 @@ class Finder:
             return View(picture, self._siglip, self._sam)
         key = hashlib.sha256(repr(picture.shape).encode() + picture.tobytes()).digest()
         with self._lock:
-            view = self._views[key] = self._views.pop(key, None) or self.view(picture.copy())
+            view = self._views.pop(key) if key in self._views else self.view(picture.copy())
+            self._views[key] = view
             if len(self._views) > _VIEWS_KEPT:
                 del self._views[next(iter(self._views))]
         return view
@@ -68,9 +69,10 @@ class Finder:
             return sorted(enough, key=lambda one: (one.name not in typed, -one.probability))
 
         # Clothes may fill most of a person's box, but a mask that fills most of another object's box is that object.
-        limits = np.where(self.vocabulary.are_people(labels), _SAME_BOX, 0.55) if labels else []
+        limits = np.where(self.vocabulary.are_people(labels), _SAME_BOX, 0.55) if labels else np.empty(0)
         known = list(zip(boxes / view.size, labels, limits, strict=True))
         found = likely(candidates(view, self.vocabulary, [*typed, *everyday], len(typed)), leniency=2)
+        found = [one for one in found if not any(lies_behind(one, other) for other in found)]
         found = [one for one in found if not any(_repeats(one, *other) for other in known)]
         kept: list[Candidate] = []
         for one in likely(compared(view, self.vocabulary, found)):
@@ -101,7 +103,7 @@ class Finder:
                 wins = logits.max() >= self.vocabulary.logits(crop, _PLAIN_PEOPLE).max() - 1e-3
             else:
                 wins = self.vocabulary.probabilities(crop, [name])[0, 0] >= _RENAMED
-            renamed[index] = name if wins else labels[index]
+            renamed[index] = name if wins else renamed[index]
         return renamed
 
     def pick(self, picture: Array, prompt: Array, label: str = "") -> Thing:
@@ -121,7 +123,7 @@ class Finder:
         if not label:
             things = self.vocabulary.things
             label = things[self.vocabulary.logits(view.crops(box[None]), things).argmax()]
-        return Thing(label, 1.0, box, region and region.outline(box / view.size))
+        return Thing(label, 1.0, box, region.outline(box / view.size) if region else None)
 
     def refine(self, picture: Array, boxes: Array) -> Array:
         """The boxes (M, 4) of all that SAM takes the rough `boxes` in an RGB picture to mean."""
