@@ -44,6 +44,7 @@ def detect(
     predicates: Names = None,
     *,
     objects: Names = None,
+    more_objects: bool = False,
     min_score: float = DEFAULT_MIN_SCORE,
     top: int | None = None,
 ) -> SceneGraph:
@@ -51,7 +52,8 @@ def detect(
     predicates, objects = predicate_list(predicates), name_list(objects)
     detector = _default()
     objects = detector.objects_for(predicates, objects)
-    return detector.score(detector.analyze(source, objects=objects), predicates, min_score=min_score, top=top)
+    analysis = detector.analyze(source, objects=objects, more_objects=more_objects)
+    return detector.score(analysis, predicates, min_score=min_score, top=top)
 
 
 def open_library(folder: str | Path, **options: Any) -> Library:

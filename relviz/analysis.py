@@ -151,6 +151,7 @@ class Analysis:
                     label=t.label,
                     score=t.score,
                     number=t.number,
+                    outline=None if t.outline is None else t.outline.tolist(),
                     rows=len(t.times),
                     thumbnail_bytes=len(thumbnail),
                 )
@@ -185,8 +186,8 @@ class Analysis:
         return cls(
             header.media,
             tuple(
-                Track(record.id, record.label, record.score, times, boxes, record.number)
-                for record, times, boxes in paths
+                Track(r.id, r.label, r.score, times, boxes, r.number, np.array(r.outline) if r.outline else None)
+                for r, times, boxes in paths
             ),
             header.backbone,
             object_embeddings={ids[0]: found for ids, found in regions if len(ids) == 1},

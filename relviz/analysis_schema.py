@@ -14,6 +14,7 @@ from pydantic import BaseModel, NonNegativeInt, PositiveInt
 from relviz.errors import RelvizError
 from relviz.io.files import replacing
 from relviz.scene import Array, Media
+from relviz.scene_schema import Outline
 
 VERSION = 1
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error)
@@ -24,6 +25,7 @@ class TrackRecord(BaseModel):
     label: str
     score: float
     number: int | None = None
+    outline: Outline | None = None
     rows: PositiveInt
     thumbnail_bytes: NonNegativeInt
 

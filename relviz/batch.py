@@ -42,6 +42,7 @@ class Settings:
     start: float | None = None
     end: float | None = None
     models: Mapping[str, Any] = field(default_factory=dict)
+    more_objects: bool = False
 
     @cached_property
     def digest(self) -> str:
@@ -184,6 +185,7 @@ def _analysis(detector: Detector, source: Path, settings: Settings, kept: Path, 
     detector.analyze(
         source,
         objects=detector.objects_for(settings.predicates, settings.objects),
+        more_objects=settings.more_objects,
         tracks=settings.tracks,
         start=settings.start,
         end=settings.end,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import torch
+from numpy.typing import ArrayLike
 
 from relviz.analysis import FAST_BACKBONE, Analysis, Progress
 from relviz.backbones.clip import backbone_name, shared_clip
@@ -30,7 +31,9 @@ from relviz.models.calibration import Calibration
 from relviz.models.dcran.model import Dcran
 from relviz.models.photo.model import PhotoModel
 from relviz.models.probes import Probes
+from relviz.perception import editing
 from relviz.perception.perceiver import Perceiver
+from relviz.perception.vocabulary import EVERYDAY
 from relviz.scene import DEFAULT_MIN_SCORE, SceneGraph, Track
 from relviz.scoring.baseline import ClipBaseline
 from relviz.scoring.queries import Query, read_query
@@ -63,6 +66,7 @@ class Detector:
         source: Source,
         *,
         objects: Names = None,
+        more_objects: bool = False,
         tracks: str | Path | Sequence[Track] | None = None,
         start: float | None = None,
         end: float | None = None,
@@ -70,13 +74,14 @@ class Detector:
     ) -> Analysis:
         """Find and follow the objects in a path, a PIL image or an RGB array. This is the costly step.
 
-        `objects` are extra names for the boxes that they fit. `tracks`, a file or `Track`s, replaces the detector.
-        `start` and `end` trim a video, in seconds.
+        `objects` are names of further things to find, and `more_objects` adds a built-in list of everyday ones.
+        `tracks`, a file or `Track`s, replaces the detector. `start` and `end` trim a video, in seconds.
         """
         photos = self.scorers["image"]
         analysis = self.perceiver.analyze(
             source,
             objects=[phrase.typed for phrase in self._phrases(name_list(objects))],
+            more_objects=more_objects,
             tracks=tracks,
             start=start,
             end=end,
@@ -88,7 +93,8 @@ class Detector:
         if tracks is not None:
             return replace(analysis, trim=trim)
         detector = self.perceiver.detector
-        return replace(analysis, detector=detector.name, trim=trim, looked_for=(*detector.classes, *name_list(objects)))
+        looked_for = (*detector.classes, *name_list(objects), *(EVERYDAY if more_objects else ()))
+        return replace(analysis, detector=detector.name, trim=trim, looked_for=looked_for)
 
     def score(
         self,
@@ -134,6 +140,40 @@ class Detector:
         if self.baseline:
             return ClipBaseline(text_embedder(self.perceiver.clip))
         return self.scorers[kind] if knowledge else replace(self.scorers[kind], graph=None)
+
+    def add_object(
+        self,
+        analysis: Analysis,
+        source: Source,
+        *,
+        point: ArrayLike | None = None,
+        box: ArrayLike | None = None,
+        time: float | None = None,
+        label: str | None = None,
+        progress: Progress | None = None,
+    ) -> Analysis:
+        """The analysis of `source` with one more track, its last: the thing at a `point` (x, y) or in a `box`.
+
+        In a video it is followed forwards and backwards from `time`. Without a `label` it gets a suggested one.
+        """
+        return editing.add_object(analysis, source, self.perceiver, point, box, time, label, progress)
+
+    def move_box(
+        self,
+        analysis: Analysis,
+        source: Source,
+        track_id: int,
+        box: ArrayLike,
+        *,
+        time: float | None = None,
+        progress: Progress | None = None,
+    ) -> Analysis:
+        """The analysis of `source` with a track's box moved or resized. In a video the change fades out over 2 s."""
+        return editing.move_box(analysis, source, self.perceiver.clip, track_id, box, time, progress)
+
+    def merge_tracks(self, analysis: Analysis, kept_id: int, other_id: int) -> Analysis:
+        """The analysis with two tracks as one, under the id and the label of the first."""
+        return editing.merge_tracks(analysis, kept_id, other_id)
 
     def with_checkpoint(self, name: str | Path) -> Detector:
         """A detector that shares the large models, with another checkpoint or, for "clip", the CLIP baseline."""

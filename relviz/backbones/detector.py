@@ -16,6 +16,7 @@ from torch import Tensor
 
 from relviz.backbones.detections import Detections, distinct
 from relviz.backbones.detr import RESNET, Detr, is_plain_detr
+from relviz.backbones.families import class_name, on_detr_scale
 from relviz.backbones.prompted import PROMPTED, Prompter, coco_names
 from relviz.backbones.resnet import FoldedResNet, Int8ResNet, calibrate
 from relviz.backbones.runtime import compute_dtype, fetch, has_onednn, in_batches, using
@@ -91,6 +92,7 @@ class ObjectDetector:
         return across, down
 
     def _run(self, pictures: Sequence[Array], size: tuple[int, int], names: Sequence[str]) -> list[Detections]:
+        softmax = False
         with torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32):
             if self._prompter:
                 boxes, chances, labels = self._prompter.run(self._model, pictures, names)
@@ -98,14 +100,16 @@ class ObjectDetector:
                 logits, boxes = (output.float() for output in self._predict(self._tensor(pictures, size)))
                 labels = self._labels
                 # A softmax head has one more output than there are classes, for "no object".
-                chances = logits.softmax(-1)[..., :-1] if logits.shape[-1] > len(labels) else logits.sigmoid()
+                softmax = logits.shape[-1] > len(labels)
+                chances = logits.softmax(-1)[..., :-1] if softmax else logits.sigmoid()
         centres, sides = boxes.chunk(2, dim=-1)
         rows = torch.cat([(centres - sides / 2).clamp(0, 1), (centres + sides / 2).clamp(0, 1), chances], -1)
         best = chances.amax(-1).topk(min(_CANDIDATES, chances.shape[1])).indices
         found = []
         for row, picture in zip(rows.take_along_dim(best[..., None], 1).cpu().numpy(), pictures, strict=True):
             corners, odds = row[:, :4] * np.tile(picture.shape[1::-1], 2), row[:, 4:]
-            found.append(distinct(Detections(corners, labels[odds.argmax(1)], odds.max(1).astype(float), odds)))
+            scores, odds = (odds.max(1), odds) if softmax else on_detr_scale(odds, self._model.config.model_type)
+            found.append(distinct(Detections(corners, labels[odds.argmax(1)], scores.astype(float), odds)))
         return found
 
     def _tensor(self, pictures: Sequence[Array], size: tuple[int, int]) -> Tensor:
@@ -151,4 +155,4 @@ class ObjectDetector:
 
 
 def _labels(by_id: Mapping[Any, str]) -> Array:
-    return np.array([by_id[id].replace("_", " ") for id in sorted(by_id, key=int)], object)
+    return np.array([class_name(by_id[id]) for id in sorted(by_id, key=int)], object)
