@@ -17,6 +17,7 @@ from relviz.analysis_schema import read_header
 from relviz.errors import RelvizError
 from relviz.io.receipts import Receipt, analysis_path, file_digest, fingerprint, read_receipts
 from relviz.io.tables import parse_json, read_text
+from relviz.perception.vocabulary import EVERYDAY
 from relviz.scene import SceneGraph, Track
 from relviz.scene_schema import FORMAT
 
@@ -107,8 +108,10 @@ class Result:
 
     def _with_names(self, detector: Detector, names: Sequence[str]) -> Analysis:
         source, first = self._media(), self.analysis(detector)
-        typed = [name for name in first.looked_for if name not in detector.perceiver.detector.classes]
-        return detector.analyze(source, objects=[*typed, *names], start=first.trim[0], end=first.trim[1])
+        more, (start, end) = set(EVERYDAY) <= set(first.looked_for), first.trim
+        built_in = {*detector.perceiver.detector.classes, *(EVERYDAY if more else ())}
+        typed = [name for name in first.looked_for if name not in built_in]
+        return detector.analyze(source, objects=[*typed, *names], more_objects=more, start=start, end=end)
 
     def _media(self) -> Path:
         if self.has_moved:

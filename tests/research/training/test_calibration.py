@@ -15,7 +15,8 @@ from tests.photo_support import RIDER, photo
 
 SOURCES = '[[sources]]\nformat = "actions"\npath = "horses"\n'
 CONFIGS = {
-    "photo": f'kind = "photo"\n{SOURCES}[model]\nwidth = 16\nside_width = 8\n[schedule]\nepochs = 30\nlearning_rate = 0.01',
+    "photo": f'kind = "photo"\n{SOURCES}[model]\nwidth = 16\nside_width = 8\n'
+    "[schedule]\nepochs = 30\nlearning_rate = 0.01",
     "video": f'kind = "video"\n{SOURCES}[model]\nwidth = 16\npixels = true\n[schedule]\nepochs = 2',
     "calibration": f'kind = "calibration"\nnetworks = ["photo.toml", "video.toml"]\n{SOURCES}',
 }
