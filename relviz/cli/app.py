@@ -14,6 +14,8 @@ from relviz.io.files import ASSETS, shipped_checkpoints
 def register(commands: Any) -> None:
     parser = commands.add_parser("app", help="start the web app", description="Start the web app.")
     parser.add_argument("--examples", type=Path, default=ASSETS, metavar="DIR", help="a folder of media to pick from")
+    library = "the --out folder of `relviz detect`, whose media every visitor can then search and see"
+    parser.add_argument("--library", type=Path, metavar="RESULTS", help=library)
     parser.add_argument("--host", help="the address to listen on (default: GRADIO_SERVER_NAME, or 127.0.0.1)")
     parser.add_argument("--port", type=int, help="the port (default: GRADIO_SERVER_PORT, or the first free from 7860)")
     parser.add_argument(
@@ -35,14 +37,19 @@ def run(args: Namespace) -> int:
     from relviz.io.media import media_files
     from relviz.study.web import owner_notice
     from relviz.ui.engine import Engine
+    from relviz.ui.library import check_library
     from relviz.ui.server import serving
 
     examples = media_files(args.examples)
     if not examples:
         raise RelvizError(f"{args.examples} is not a folder with photos or videos in it.")
+    if args.library:
+        check_library(args.library)
     named = filter(None, map(str.strip, os.environ.get("RELVIZ_CHECKPOINTS", "").split(",")))
     offered = [*shipped_checkpoints(), "clip", *args.offer, *named]
-    with serving(Engine(lambda: load_detector(args), offered), examples, args.host, args.port) as url:
+    with serving(Engine(lambda: load_detector(args), offered), examples, args.host, args.port, args.library) as url:
+        if args.library:
+            print(f"The library is at {url}/library, open to everyone who can reach that address.")
         print(f"relviz is running at {url} (Ctrl+C stops it)\n{owner_notice(url)}", flush=True)
         while True:
             time.sleep(3600)

@@ -42,6 +42,8 @@ def prepare(engine: Engine, visit: Visit, number: int, download: Download) -> No
 
     def work() -> Path:
         progress("Preparing the download", 0.0)
+        if download.kind == "checkpoint":
+            return result.teaching.save(visit.download_folder(job))
         scene, (start, end) = result.scene, inputs.trim
         stem = Path(scene.media.name).stem
         if download.alone:

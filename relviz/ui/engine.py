@@ -15,6 +15,7 @@ from relviz.backbones.spaces import on_zero_gpu
 from relviz.errors import RelvizError
 from relviz.limits import MAX_QUEUE
 from relviz.scene import SceneGraph
+from relviz.ui.marks import Teaching
 from relviz.ui.zero_gpu import ZeroGpu
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Engine:
             self._loading.set_result(self._zero_gpu.detector)
             for checkpoint in self.checkpoints:  # Only this thread can put a checkpoint's backbone on ZeroGPU.
                 with suppress(RelvizError):  # The visitor who chooses it is told.
-                    self._variant(checkpoint)
+                    self.variant(checkpoint)
         else:
             self._start_loading()
 
@@ -106,12 +107,19 @@ class Engine:
             return self._zero_gpu.analyze(source, **options)
         return detector.analyze(source, progress=progress, **options)
 
-    def score(self, analysis: Analysis, predicates: Sequence[str], checkpoint: str, **options: Any) -> SceneGraph:
+    def score(
+        self,
+        analysis: Analysis,
+        predicates: Sequence[str],
+        checkpoint: str,
+        teaching: Teaching | None = None,
+        **options: Any,
+    ) -> SceneGraph:
+        return (teaching or Teaching()).applied(self.variant(checkpoint)).score(analysis, predicates, **options)
+
+    def variant(self, checkpoint: str) -> Detector:
         if checkpoint not in self.checkpoints:
             raise RelvizError(f"This server offers only these checkpoints: {', '.join(self.checkpoints)}.")
-        return self._variant(checkpoint).score(analysis, predicates, **options)
-
-    def _variant(self, checkpoint: str) -> Detector:
         detector = self._loading.result()
         if checkpoint == DEFAULT_CHECKPOINT:
             return detector

@@ -11,7 +11,7 @@ import gradio as gr
 
 from relviz.errors import RelvizError
 from relviz.ui.engine import sentence
-from relviz.ui.visits import Expired, Failure, Job, Result, Visit
+from relviz.ui.visits import Expired, Failure, Job, Result, Visit, Visits
 from relviz.views import explorer
 
 CANCELLED = "Cancelled."
@@ -27,7 +27,7 @@ class FieldError(RelvizError):
         self.field = field
 
 
-def start(visit: Visit, job: Job, work: Callable[[], Result | Path]) -> None:
+def start(visit: Visit, job: Job, work: Callable[[], Result | Path | dict[str, Any]]) -> None:
     """Run `work`, unless the visit has a job of this number already: a page repeats a request that may be lost."""
 
     def run() -> None:
@@ -48,6 +48,17 @@ def start(visit: Visit, job: Job, work: Callable[[], Result | Path]) -> None:
         job.thread = thread
 
 
+def answer(visits: Visits, visit: Visit, job: Job, work: Callable[[], Result]) -> Result:
+    """Do a question's `work` under the visit's lock, and then free what is of no more use."""
+    with visit.lock:
+        try:
+            job.outcome = result = work()
+        finally:
+            visit.tidy()
+    visits.sweep()
+    return result
+
+
 def report(visit: Visit, job: Job, stage: str, fraction: float) -> None:
     """A job's `Progress`, which stops it once nobody wants it."""
     if visit.left is not None and time.monotonic() - visit.left > ABSENCE_SECONDS:
@@ -65,7 +76,7 @@ def cancel(visit: Visit, number: int) -> None:
 
 
 def state(visit: Visit, number: int) -> dict[str, Any]:
-    """A job's `stage`, `error`, `view` or `url`, or nothing if the visit does not have it."""
+    """A job's `stage`, `error`, `view`, `url` or `hits`, or nothing if the visit does not have it."""
     job, address = visit.jobs.get(number), f"relviz/visits/{visit.token}"
     if job is None:
         return {}
@@ -73,17 +84,21 @@ def state(visit: Visit, number: int) -> dict[str, Any]:
         return {"stage": job.stage}
     if isinstance(job.outcome, Failure):
         return job.outcome._asdict()
+    if isinstance(job.outcome, dict):
+        return job.outcome
     if isinstance(job.outcome, Path):
         return {"url": f"{address}/downloads/{number}"}
     inputs, result = visit.result(number)
     clip = visit.clips.get((inputs.source, inputs.trim))
     view = explorer.view(result.scene, result.thumbnails)
-    extras = {"clip": clip and clip.at(f"{address}/clips/{clip.path.name}"), "notes": result.notes}
-    return {"view": view | extras, "followed": result.followed}
+    extras: dict[str, Any] = {"clip": clip and clip.at(f"{address}/clips/{clip.path.name}"), "notes": result.notes}
+    extras["teaching"] = result.teaching.to_dict()
+    return {"view": view | extras, "followed": result.followed, "names": ", ".join(inputs.objects)}
 
 
 def _admit(visit: Visit, job: Job) -> bool:
-    """Add a job if its number is new, and forget the oldest failures and downloads."""
-    for old in [one for one in list(visit.jobs.values()) if isinstance(one.outcome, Failure | Path)][:-_MOST_JOBS]:
+    """Add a job if its number is new, and forget the oldest failures, downloads and searches."""
+    done = [one for one in list(visit.jobs.values()) if isinstance(one.outcome, Failure | Path | dict)]
+    for old in done[:-_MOST_JOBS]:
         visit.forget(old)
     return visit.jobs.setdefault(job.number, job) is job

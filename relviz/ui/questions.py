@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -15,9 +16,10 @@ from relviz.io.media import make_preview
 from relviz.language.lists import name_list, predicate_list
 from relviz.limits import MAX_EXPLORED_RELATIONS
 from relviz.scene_schema import TrackRecord
-from relviz.ui import edits, jobs
+from relviz.ui import edits, jobs, marks
 from relviz.ui.edits import Edit
 from relviz.ui.engine import DEFAULT_CHECKPOINT, Engine
+from relviz.ui.marks import TripletMark
 from relviz.ui.uploads import check_before_queue, saved_scene
 from relviz.ui.visits import Expired, Inputs, Job, Result, Visit, Visits
 from relviz.views.thumbnails import crop_thumbnails
@@ -39,6 +41,7 @@ class Question(BaseModel):
     checkpoint: str = DEFAULT_CHECKPOINT
     knowledge: bool = True
     edits: list[Edit] = []
+    marks: list[TripletMark] = []
     shown: int | None = None
     followed: list[TrackRecord] = []
 
@@ -54,14 +57,14 @@ def ask(engine: Engine, visits: Visits, token: str, number: int, asked: object) 
             raise RelvizError(f"The page's question cannot be read ({first_problem(error)}).") from error
         with _field("predicates"):
             predicates = [] if question.as_saved else predicate_list(question.predicates)
-        job.inputs = inputs = _inputs(visit, question)
-        with visit.lock:
-            try:
-                job.outcome = result = _answer(engine, visit, job, inputs, question, predicates)
-            finally:
-                visit.tidy()
-        visits.sweep()
-        return result
+        inputs = _inputs(visit, question)
+        if predicates and inputs.source:
+            detector = engine.detector(partial(jobs.report, visit, job))
+            with _field("predicates"):
+                names = detector.objects_for(predicates, inputs.objects)
+            inputs = inputs if inputs.attachment else inputs._replace(objects=tuple(names))
+        job.inputs = inputs
+        return jobs.answer(visits, visit, job, lambda: _answer(engine, visit, job, inputs, question, predicates))
 
     jobs.start(visit, job, work)
 
@@ -115,10 +118,13 @@ def _answer(
 
     analysis = edits.apply(question.edits, _analysis(engine, visit, inputs, inputs.source, progress))
     scoring("Scoring the relations", 0.0)
+    judged = marks.judged_in(analysis, question.marks)
+    teaching = marks.learn(engine.variant(question.checkpoint), judged, marks.on(analysis, judged))
     scene = engine.score(
         analysis,
         predicates,
         question.checkpoint,
+        teaching=teaching,
         min_score=0.0,
         top=2 * MAX_EXPLORED_RELATIONS,
         knowledge=question.knowledge,
@@ -126,7 +132,7 @@ def _answer(
     )
     scoring("Scoring the relations", 1.0)
     followed = [(known.id, new) for known in question.followed for new in edits.find(known, scene.objects)[:1]]
-    return Result(scene, dict(analysis.thumbnails), followed)
+    return Result(marks.with_verdicts(scene, judged), dict(analysis.thumbnails), followed, teaching=teaching)
 
 
 def _reopen(engine: Engine, visit: Visit, inputs: Inputs, question: Question, progress: Progress) -> Result:
@@ -140,7 +146,7 @@ def _reopen(engine: Engine, visit: Visit, inputs: Inputs, question: Question, pr
             raise RelvizError(need)
         return Result(saved, {}, [], (need,))
     with engine.turn(progress):
-        _make_clip(visit, inputs, inputs.source, progress)
+        make_clip(visit, inputs, inputs.source, progress)
         return Result(saved, crop_thumbnails(saved, inputs.source), [])
 
 
@@ -152,7 +158,7 @@ def _analysis(engine: Engine, visit: Visit, inputs: Inputs, source: Path, progre
         analysis = engine.analyze(
             source, progress, objects=list(inputs.objects), tracks=inputs.attachment, start=start, end=end
         )
-        _make_clip(visit, inputs, source, progress)
+        make_clip(visit, inputs, source, progress)
     if saved := saved_scene(inputs.attachment):  # Its objects keep their names, though a trim may leave some out.
         tracks = tuple(replace(track, number=saved.numbers.get(track.id)) for track in analysis.tracks)
         analysis = replace(analysis, tracks=tracks)
@@ -160,7 +166,7 @@ def _analysis(engine: Engine, visit: Visit, inputs: Inputs, source: Path, progre
     return analysis
 
 
-def _make_clip(visit: Visit, inputs: Inputs, source: Path, progress: Progress) -> None:
+def make_clip(visit: Visit, inputs: Inputs, source: Path, progress: Progress) -> None:
     if (source, inputs.trim) not in visit.clips:
         progress("Preparing the player", 0.0)
         visit.clips[source, inputs.trim] = make_preview(source, visit.folder / uuid.uuid4().hex, *inputs.trim, progress)

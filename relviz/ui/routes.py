@@ -21,12 +21,13 @@ from relviz.io.media import SUFFIXES
 from relviz.limits import MAX_PHRASE_CHARACTERS
 from relviz.ui import downloads, examples, jobs, uploads
 from relviz.ui.engine import Engine, sentence
+from relviz.ui.marks import LEAST_MARKS
 from relviz.ui.visits import Expired, Visit, Visits
 from relviz.views import explorer, heatmap
 
 STATIC = Path(__file__).parent / "static"
 LOGO = STATIC / "logo.svg"
-_SCRIPTS = ("server", "status", "picker", "form", "page")
+_SCRIPTS = ("server", "status", "picker", "form", "lesson", "page")
 _LIBRARIES = {"vis.js": explorer.VIS, "plotly.js": explorer.PLOTLY}
 _PRIVATE = {"Cache-Control": "private, no-store", "X-Content-Type-Options": "nosniff"}
 _MOST_FILES = 8  # A page needs those in use, one that waits, and those that are to replace them.
@@ -35,7 +36,7 @@ FileId = Annotated[str, InPath(pattern="^[a-z0-9]{1,20}$")]
 OptionalId = Annotated[str | None, Body()]
 
 
-class _Route(APIRoute):
+class GuardedRoute(APIRoute):
     """Answers a failure with `{"error": sentence}`."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -55,9 +56,9 @@ class _Route(APIRoute):
         return guarded
 
 
-def routes(engine: Engine, visits: Visits, offered: Sequence[Path]) -> APIRouter:
+def routes(engine: Engine, visits: Visits, offered: Sequence[Path], has_library: bool = False) -> APIRouter:
     """`offered` are the examples."""
-    router = APIRouter(prefix="/relviz", route_class=_Route, include_in_schema=False)
+    router = APIRouter(prefix="/relviz", route_class=GuardedRoute, include_in_schema=False)
     own = Depends(visits.get)
     settings = {
         "examples": [examples.describe(path) for path in offered],
@@ -67,6 +68,8 @@ def routes(engine: Engine, visits: Visits, offered: Sequence[Path]) -> APIRouter
         "longestName": MAX_PHRASE_CHARACTERS,
         "suffixes": sorted(SUFFIXES),
         "attachments": uploads.ATTACHMENT_SUFFIXES,
+        "leastMarks": LEAST_MARKS,
+        "library": has_library,
     }
 
     def example(number: int) -> Path:
@@ -83,9 +86,7 @@ def routes(engine: Engine, visits: Visits, offered: Sequence[Path]) -> APIRouter
 
     @router.get("/page.js")
     def script() -> Response:
-        parts = "\n".join(_read(STATIC / f"{name}.js") for name in _SCRIPTS)
-        page = f'((settings) => {{\n"use strict";\n{parts}\n}})({json.dumps(settings)});'
-        return Response(explorer.script() + page, media_type="text/javascript")
+        return page_script(_SCRIPTS, settings)
 
     @router.get("/page.css")
     def stylesheet() -> Response:
@@ -182,6 +183,13 @@ def routes(engine: Engine, visits: Visits, offered: Sequence[Path]) -> APIRouter
         return FileResponse(path, filename=path.name, headers=_PRIVATE)
 
     return router
+
+
+def page_script(names: Sequence[str], settings: dict[str, Any]) -> Response:
+    """The explorer, and then the named scripts in one scope, where they see `settings`."""
+    parts = "\n".join(_read(STATIC / f"{name}.js") for name in names)
+    page = f'((settings) => {{\n"use strict";\n{parts}\n}})({json.dumps(settings)});'
+    return Response(explorer.script() + page, media_type="text/javascript")
 
 
 def _read(path: Path) -> str:

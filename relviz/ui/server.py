@@ -14,8 +14,9 @@ from relviz.errors import RelvizError
 from relviz.io.files import scratch_folder
 from relviz.limits import MAX_FILE_BYTES
 from relviz.study import web as study
-from relviz.ui import fence, page, routes
+from relviz.ui import fence, library_routes, page, routes
 from relviz.ui.engine import Engine
+from relviz.ui.library import ServedLibrary
 from relviz.ui.visits import Visits
 
 _SWEEP_SECONDS = 60
@@ -23,11 +24,15 @@ _SWEEP_SECONDS = 60
 
 @contextmanager
 def serving(
-    engine: Engine, examples: Sequence[Path], host: str | None = None, port: int | None = None
+    engine: Engine,
+    examples: Sequence[Path],
+    host: str | None = None,
+    port: int | None = None,
+    library: Path | None = None,
 ) -> Iterator[str]:
     """Yield the address of a running app. Leaving stops it, and deletes every upload.
 
-    Starting deletes those that a killed app left.
+    Starting deletes those that a killed app left. `library` is a folder of results that every visitor can search.
 
     Gradio takes `host` from GRADIO_SERVER_NAME or else listens on loopback, and `port` from GRADIO_SERVER_PORT.
     """
@@ -36,7 +41,9 @@ def serving(
         # Gradio would keep timings of 10,000 requests, and tabulate them all after each, for a page that is off.
         os.environ.update(GRADIO_ANALYTICS_MAX_EVENTS="1", GRADIO_ANALYTICS_CACHE_FREQUENCY=str(sys.maxsize))
         visits = Visits(scratch / "visits")
-        routers = (routes.routes(engine, visits, examples), study.routes(engine.detector))
+        routers = [routes.routes(engine, visits, examples, bool(library)), study.routes(engine.detector)]
+        if library:
+            routers.append(library_routes.routes(ServedLibrary(library, engine), visits))
         blocks = page.build(engine, visits)
         try:
             _, url, _ = blocks.launch(

@@ -86,5 +86,6 @@ def _form(saved: SceneGraph) -> dict[str, str]:
     """The fields of the page's form that asked for this scene graph. A scene graph of boxes alone has no words."""
     trim = {"start": saved.start, "end": saved.end}
     form = {name: "" if time is None else f"{time:.3f}".rstrip("0").rstrip(".") for name, time in trim.items()}
-    words = saved.predicates or dict.fromkeys(relation.predicate for relation in saved.relations)
+    entries = dict.fromkeys(reading.entry for reading in saved.readings)
+    words = entries or saved.predicates or dict.fromkeys(relation.predicate for relation in saved.relations)
     return form | ({"predicates": ", ".join(words) if saved.typed else ""} if words else {})

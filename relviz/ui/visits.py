@@ -11,13 +11,14 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from relviz.analysis import Analysis
 from relviz.errors import RelvizError
 from relviz.io.media import Preview
 from relviz.limits import MAX_HELD_BYTES, MAX_IDLE_SECONDS, MAX_VISITS
 from relviz.scene import SceneGraph
+from relviz.ui.marks import Teaching
 from relviz.ui.memory import footprint
 
 Trim = tuple[float | None, float | None]
@@ -48,6 +49,7 @@ class Result:
     thumbnails: dict[int, bytes]
     followed: list[tuple[int, int]]
     notes: tuple[str, ...] = ()
+    teaching: Teaching = field(default_factory=Teaching)
 
 
 class Failure(NamedTuple):
@@ -60,14 +62,14 @@ class Failure(NamedTuple):
 
 @dataclass(eq=False)
 class Job:
-    """A question or a download. The page gives it a rising `number`, and polls it until it has an `outcome`."""
+    """A question, a search or a download. The page gives it a rising `number`, and polls it for its `outcome`."""
 
     number: int
     is_question: bool = False
     inputs: Inputs | None = None
     stage: tuple[str, float] = ("Starting", 0.0)
     cancelled: bool = False
-    outcome: Result | Path | Failure | None = None
+    outcome: Result | Path | dict[str, Any] | Failure | None = None
     thread: threading.Thread | None = None
 
 

@@ -31,6 +31,8 @@ _SCRIPTS = (
     "graph",
     "timeline",
     "heatmaps",
+    "readings",
+    "verdicts",
     "panels",
     "toolbar",
     "explorer",
@@ -45,7 +47,7 @@ PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 def script() -> str:
     """The explorer as one script, which defines the one global name `relviz`."""
     parts = "\n".join((_STATIC / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
-    exported = "{ Explorer, h, fill, icon, iconButton }"
+    exported = "{ Explorer, h, fill, icon, iconButton, clock, paged, percent, plural, readings, verdictButtons }"
     return f'window.relviz = (() => {{\n"use strict";\n{parts}\nreturn {exported};\n}})();\n'
 
 

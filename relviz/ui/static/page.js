@@ -9,15 +9,7 @@ const ANALYSED_BY = ["source", "attachment", "objects", "start", "end"];
 const BASELINE = "clip";
 
 const sameFields = (one, other, names = Object.keys(LABELS)) => names.every((name) => one[name] === other[name]);
-const sameEdits = (one, other) => JSON.stringify(one.edits) === JSON.stringify(other.edits);
-
-function stored() {
-  try {
-    return JSON.parse(sessionStorage.getItem(STORED)) ?? {};
-  } catch {
-    return {}; // A browser may forbid storage, as in a frame with cookies blocked.
-  }
-}
+const sameEdits = (one, other) => JSON.stringify([one.edits, one.marks]) === JSON.stringify([other.edits, other.marks]);
 
 class Page {
   constructor({ work = {}, form = {}, visit, explorer = { filter: { minScore: settings.minScore } } }) {
@@ -34,7 +26,8 @@ class Page {
       h("div", {}, exampleTiles(choose, 4)),
     );
     this.result = h("div.rv-result", {}, this.notice, this.status.element, welcome, this.explorer.element);
-    this.element = h("div.rv", {}, header(), h("div.rv-page", {}, h("div.rv-side", {}, this.picker.element, this.form.element), this.result));
+    const library = settings.library && h("a.rv-link", { href: "library" }, "Search the library");
+    this.element = h("div.rv", {}, header(library), h("div.rv-page", {}, h("div.rv-side", {}, this.picker.element, this.form.element), this.result));
     addEventListener("pagehide", () => this.save());
     document.addEventListener("visibilitychange", () => this.save());
   }
@@ -50,11 +43,7 @@ class Page {
 
   save() {
     const { work, form, visit, explorer } = this;
-    try {
-      sessionStorage.setItem(STORED, JSON.stringify({ work, form: form.values, visit, explorer: explorer.memory }));
-    } catch (error) {
-      console.warn("relviz cannot keep this page's work for a reload.", error);
-    }
+    keep(STORED, { work, form: form.values, visit, explorer: explorer.memory });
   }
 
   /** Bring the picker, the server's files and the stored copy in line with `work` and the tasks. */
@@ -225,9 +214,9 @@ class Page {
       const start = () => this.start({ token: visit.token, job, question: { ...question, shown: work.shown?.job, followed } });
       try {
         const answer = await visit.withFiles(task, () => visit.finish(task, job, start));
-        const analysed = Boolean(work.shown) && !sameFields(question, work.shown.question, ANALYSED_BY);
+        const analysed = Boolean(work.shown) && (!sameFields(question, work.shown.question, ANALYSED_BY) || work.shown.names !== answer.names);
         const first = !work.shown;
-        Object.assign(work, { shown: work.asked, asked: null });
+        Object.assign(work, { shown: { ...work.asked, names: answer.names }, asked: null });
         if (first && question.as_saved) this.admitAll(answer.view.scene.relations);
         this.show(answer.view, analysed && new Map(answer.followed));
         if (first) this.showResult();
@@ -236,7 +225,7 @@ class Page {
         this.asking = null;
         // A field that is refused does not take with it an edit made just before.
         const carriesEdits = error.field && work.shown && !sameEdits(question, work.shown.question);
-        if (carriesEdits && !sameFields(question, work.shown.question)) this.ask({ ...work.shown.question, as_saved: false, edits: question.edits });
+        if (carriesEdits && !sameFields(question, work.shown.question)) this.ask({ ...work.shown.question, as_saved: false, edits: question.edits, marks: question.marks });
         else this.withdraw();
         throw error;
       }
@@ -280,7 +269,7 @@ class Page {
 
   show(view, newIds) {
     const { as_saved: saved, checkpoint, knowledge, edits } = this.work.shown.question;
-    const figures = (pair) => this.visit.call(`jobs/${this.work.shown.job}/figures${pair ? `?subject=${pair.replace(",", "&target=")}` : ""}`);
+    const figures = (pair) => this.visit.figures(this.work.shown.job, pair);
     const host = {
       download: (kind) => this.download(kind),
       plotly: loadPlotly,
@@ -288,6 +277,7 @@ class Page {
       edit: view.clip && ((track, label) => this.edit(track, label)),
       restore: edits.length > 0 && (() => this.revise({ edits: [] })),
       setKnowledge: !saved && checkpoint !== BASELINE && ((knowledge) => this.revise({ knowledge })),
+      ...(view.clip && checkpoint !== BASELINE && teachingHost(this, view)),
     };
     this.view = view;
     this.explorer.show({ ...view, knowledge }, host, newIds);
@@ -309,8 +299,7 @@ class Page {
     const { work, visit } = this;
     this.run("Preparing the download", [work.source, work.attachment], async (task) => {
       const { url } = await this.withResult(() => {
-        const { filter: { minScore, top, objects, alone }, selection } = this.explorer.memory;
-        const [job, wanted] = [nextNumber(), { shown: work.shown.job, kind, min_score: minScore, top, objects, alone: alone ? selection : null }];
+        const [job, wanted] = [nextNumber(), downloadOf(this.explorer, work.shown.job, kind)];
         return visit.finish(task, job, () => visit.call(`downloads/${job}`, wanted));
       });
       // Downloads that start in the same moment replace each other, and the file must outlast this task's end.
@@ -319,4 +308,4 @@ class Page {
   }
 }
 
-relviz.page = new Page(stored());
+relviz.page = new Page(stored(STORED));

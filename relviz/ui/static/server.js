@@ -97,7 +97,7 @@ class Visit {
     for (let delay = 30, started = -Infinity; ; delay = Math.min(1.3 * delay, 300)) {
       const state = await task.patiently(() => this.call(`jobs/${job}`));
       if (state.error) throw Object.assign(state.expired ? new Expired(state.error) : new Error(state.error), { field: state.field });
-      if (state.view || state.url) return state;
+      if (state.view || state.url || state.hits) return state;
       if (state.stage) task.report(...state.stage);
       else if (performance.now() - started > 3000) {
         started = performance.now();
@@ -105,6 +105,11 @@ class Visit {
       }
       await pause(delay);
     }
+  }
+
+  /** The heatmaps of a job's result, or those of one pair. */
+  figures(job, pair) {
+    return this.call(`jobs/${job}/figures${pair ? `?subject=${pair.replace(",", "&target=")}` : ""}`);
   }
 
   /** Delete every file but `files`, and the visit itself if that leaves none. */
@@ -116,6 +121,28 @@ class Visit {
     if (files.length || !this.token) return;
     call(`visits/${this.token}`, undefined, "DELETE").catch(() => {});
     this.token = null;
+  }
+}
+
+/** The downloads.Download for what an explorer shows of the job `shown`. */
+function downloadOf(explorer, shown, kind) {
+  const { filter: { minScore, top, objects, alone }, selection } = explorer.memory;
+  return { shown, kind, min_score: minScore, top, objects, alone: alone ? selection : null };
+}
+
+function stored(key) {
+  try {
+    return JSON.parse(sessionStorage.getItem(key)) ?? {};
+  } catch {
+    return {}; // A browser may forbid storage, as in a frame with cookies blocked.
+  }
+}
+
+function keep(key, work) {
+  try {
+    sessionStorage.setItem(key, JSON.stringify(work));
+  } catch (error) {
+    console.warn("relviz cannot keep this page's work for a reload.", error);
   }
 }
 

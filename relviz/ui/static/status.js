@@ -61,7 +61,8 @@ class Status {
   }
 }
 
-function header() {
+/** `link` leads to the other page, if there is one. */
+function header(link) {
   const chip = h("span.rv-device", {}, "Loading the models…");
   (async function watch() {
     // A hidden tab asks nothing, which lets a Space go to sleep.
@@ -75,6 +76,7 @@ function header() {
     h("h1", {}, h("img", { src: "relviz/logo.svg", alt: "" }), "relviz"),
     h("p", {}, "Relations in videos and photos, in your own words"),
     chip,
+    link,
     h("a.rv-link", { href: "study/" }, "Rating study"),
   );
 }

@@ -27,6 +27,7 @@ const ICONS = {
   camera: "M3 7h12v10H3zM15 11l6-3v8l-6-3",
   plus: "M12 6v12M6 12h12",
   minus: "M6 12h12",
+  check: "M5 13l4 4L19 7",
   close: "M6 6l12 12M18 6L6 18",
 };
 const icon = (name) => h("svg.rv-icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: ICONS[name] }));

@@ -39,6 +39,7 @@ class Explorer {
   }
 
   /** `host` holds what needs a server. Each of its functions is optional, and is described where it is used.
+   *  Its `banner` is an element to go above the views.
    *  After a new analysis, `newIds` maps the ids of the `marked` objects to those that they have now. */
   show(view, host, newIds) {
     const { selection, moment } = this.memory;
@@ -62,13 +63,13 @@ class Explorer {
     const graph = new Graph(model, player, this.settings, signal);
     const tabs = this.tabs({
       Timeline: model.isVideo && timeline(model, player, signal),
-      Triplets: triplets(model, player),
+      Triplets: triplets(model, player, host),
       Heatmaps: host.figures && heatmaps(model, player, host, this.settings, signal),
       Objects: objects(model, player, host, this.settings, signal),
       JSON: json(model),
     });
     const views = h("div.rv-views", {}, player.element, graph.element, tabs, why(model, player, host));
-    fill(this.element, toolbar(model, host, signal), notes(model), views);
+    fill(this.element, toolbar(model, host, signal), readings(view.scene.readings), notes(model), host.banner, views);
     model.dispatchEvent(new Event("filter"));
     restoreTyping();
 

@@ -10,7 +10,7 @@ function nothingShown(model) {
   return h("p.rv-empty", {}, "No relation reaches the threshold. ", h("button.rv-link", { onclick: lower }, `Lower it to ${percent(best.score)}`));
 }
 
-function triplets(model, player) {
+function triplets(model, player, host) {
   const element = h("div");
   let rows = [];
   function row(relation) {
@@ -21,6 +21,7 @@ function triplets(model, player) {
     const [subject, , predicate, , object] = model.sentence(relation).childNodes;
     const cells = [subject, predicate, object, [meter(relation.score), h("span.rv-figure", {}, percent(relation.score))]];
     if (model.isVideo) cells.push(h("span.rv-figure", {}, `${clock(relation.start)} – ${clock(relation.end)}`));
+    if (host.mark) cells.push(relationButtons(model, host, relation));
     const line = h("tr", { tabindex: 0, onclick: choose, onkeydown: ({ key }) => key === "Enter" && choose() }, cells.map((cell) => h("td", {}, cell)));
     rows.push([line, relation]);
     return line;
@@ -28,7 +29,7 @@ function triplets(model, player) {
   const mark = () => rows.forEach(([line, relation]) => line.classList.toggle("rv-selected", model.isSelected(relation)));
   function draw() {
     rows = [];
-    const titles = ["Subject", "Predicate", "Object", "Score", ...(model.isVideo ? ["When"] : [])];
+    const titles = ["Subject", "Predicate", "Object", "Score", ...(model.isVideo ? ["When"] : []), ...(host.mark ? ["Right?"] : [])];
     const body = h("tbody");
     const table = h("table.rv-table", {}, h("thead", {}, h("tr", {}, titles.map((title) => h("th", {}, title)))), body);
     fill(element, model.shown.length ? [table, paged(body, model.shown, row)] : nothingShown(model));
@@ -130,7 +131,7 @@ function why(model, player, host) {
   model.on("filter select", () => {
     const relation = model.focus;
     const clear = model.selection && iconButton("close", "Clear the selection", () => model.select(null));
-    const head = h("header", {}, h("h2", {}, model.selection ? "Selected" : relation?.leads ? "Best action" : "Best triplet"), toggle, clear);
+    const head = h("header", {}, h("h2", {}, model.selection ? "Selected" : relation?.leads ? "Best action" : "Best triplet"), relation && relationButtons(model, host, relation), toggle, clear);
     if (!relation) {
       const lost = model.selection?.predicate && [model.sentence(model.selection), " is not in this result."];
       return fill(element, head, h("p.rv-empty", {}, lost || "No relation to explain."));

@@ -1,0 +1,210 @@
+"""A folder of results as the library page asks about it. A page names a file by an id, and never by a path."""
+
+import hashlib
+import io
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PIL import Image
+from pydantic import BaseModel, FiniteFloat
+
+from relviz.analysis import Analysis, Progress
+from relviz.errors import RelvizError
+from relviz.io.media import Photo, open_media
+from relviz.io.media.pictures import resized
+from relviz.language.lists import predicate_list
+from relviz.limits import MAX_EXPLORED_RELATIONS, MAX_LISTED_HITS
+from relviz.scene import DEFAULT_MIN_SCORE, SceneGraph
+from relviz.search import results
+from relviz.ui import marks
+from relviz.ui.engine import Engine, unwatched
+from relviz.ui.questions import make_clip
+from relviz.ui.visits import Inputs, Job, Result, Trim, Visit
+from relviz.views.overlay import Painter
+
+if TYPE_CHECKING:
+    from relviz.search.library import Hit
+    from relviz.search.teaching import Mark
+
+_PLAYED_SECONDS = 20.0
+_PICTURE_SIDE = 480
+_GONE = "The library no longer has this hit: search again."
+
+
+class Place(marks.Span):
+    """Where a hit is: its file's id, the `names` that were looked for there, two track ids and its best `time`."""
+
+    file: str
+    names: tuple[str, ...] = ()
+    subject: int
+    object: int
+    time: FiniteFloat = 0.0
+
+
+class Search(BaseModel):
+    """With a `hit`, it is a request to open that one. `replaces` is a job that the page no longer needs."""
+
+    question: str = ""
+    min_score: float = DEFAULT_MIN_SCORE
+    look: bool = False
+    marks: list[Place] = []
+    hit: Place | None = None
+    replaces: int | None = None
+
+
+class ServedLibrary:
+    """Nothing here keeps a visitor's question or marks."""
+
+    def __init__(self, folder: Path, engine: Engine) -> None:
+        self._folder, self._engine = folder.expanduser().resolve(), engine
+        self._results: dict[str, results.Result] = {}
+        self._read()
+
+    def search(self, asked: Search, progress: Progress) -> dict[str, Any]:
+        from relviz.search.library import Library
+
+        question = predicate_list(asked.question)
+        self._read()
+        teaching = self.teach(asked.marks, progress)
+        library = Library(self._folder, teaching.applied(self._engine.detector(progress)))
+        with self._engine.turn(progress) if asked.look else nullcontext():
+            answer = library.search(
+                question, min_score=asked.min_score, top=MAX_LISTED_HITS, look=asked.look, progress=progress
+            )
+        return {
+            "hits": [_record(hit) for hit in answer.hits],
+            "readings": [reading._asdict() for reading in answer.readings],
+            "notes": [self.without_paths(note) for note in answer.notes],
+            "teaching": teaching.to_dict(),
+            **{name: getattr(answer, name) for name in ("searched", "count", "files", "seconds")},
+        }
+
+    def teach(self, places: Sequence[Place], progress: Progress) -> marks.Teaching:
+        marks.check_count(places)
+        judged, detector = [place for place in places if place.verdict is not None], self._engine.detector(progress)
+        found: list[Place] = []
+
+        def each() -> Iterator["Mark"]:
+            """One analysis at a time is in memory."""
+            for (file, _), group in groupby(sorted(judged, key=_analysis_key), _analysis_key):
+                progress("Learning from your marks", len(found) / len(judged))
+                own = list(group)
+                with suppress(RelvizError, OSError):
+                    analysis = self._analysis(own[0])[1]
+                    found.extend(own := [place for place in own if _is_in(place, analysis)])
+                    yield from marks.on(analysis, (one.between(one.subject, one.object) for one in own), file)
+
+        teaching = marks.learn(detector, judged, each())
+        if len(judged) < marks.LEAST_MARKS or detector.baseline or len(found) == len(judged):
+            return teaching
+        lost = f"Marks on hits that the library no longer has: {len(judged) - len(found)}."
+        return replace(teaching, notes=(lost, *teaching.notes * bool(found)))
+
+    def open(self, asked: Search, hit: Place, visit: Visit, job: Job, progress: Progress) -> Result:
+        """The question's relations in the seconds around a hit. The caller holds the visit's lock."""
+        result, analysis = self._analysis(hit)
+        start, end = trim = _played(analysis, hit.time)
+        job.inputs = inputs = Inputs(result.source, None, (), trim)
+        detector = self.teach(asked.marks, progress).applied(self._engine.detector(progress))
+        scene = detector.score(analysis, asked.question, min_score=0.0, progress=progress)
+        playing = (one for one in scene.relations if end is None or (one.start < end and one.end > (start or 0.0)))
+        scene = replace(scene, relations=tuple(playing)[: 2 * MAX_EXPLORED_RELATIONS])
+        own = [one.between(one.subject, one.object) for one in asked.marks if _analysis_key(one) == _analysis_key(hit)]
+        notes = [f"This is the {_PLAYED_SECONDS:g} s around the hit."] * (trim != analysis.trim)
+        if result.has_moved:
+            notes.append(f"{analysis.media.name} has moved or is gone, so only its boxes are shown.")
+        else:
+            with self._engine.turn(progress):
+                make_clip(visit, inputs, result.source, progress)
+        return Result(marks.with_verdicts(scene, own), dict(analysis.thumbnails), [], tuple(notes))
+
+    def picture(self, hit: Place) -> bytes:
+        """A JPEG of the hit's best moment, with its relation drawn."""
+        result, analysis = self._analysis(hit)
+        scene = SceneGraph(analysis.media, analysis.tracks, ()).only(hit.between(hit.subject, hit.object))
+        media, width, height = open_media(result.source), scene.media.width, scene.media.height
+        scale, time = _PICTURE_SIDE / max(width, height), 0.0
+        size = max(1, round(width * scale)), max(1, round(height * scale))
+        if isinstance(media, Photo):
+            pixels = resized(media.pixels, size).copy()
+        else:
+            times = media.times_between(*analysis.trim)
+            time = float(times[abs(times - hit.time).argmin()])
+            pixels = next(media.frames(time)).rgb(size)
+        file = io.BytesIO()
+        time = min(max(time, hit.start), hit.end)
+        Image.fromarray(Painter(scene).draw(pixels, time)).save(file, "JPEG", quality=85)
+        return file.getvalue()
+
+    def without_paths(self, text: str) -> str:
+        """A sentence with the server's folders left out."""
+        folders = {self._folder, *(result.source.parent for result in self._results.values())}
+        named = sorted((str(one) for one in folders if one.name and str(one) in text), key=len, reverse=True)
+        for folder in named:
+            text = re.sub(rf"{re.escape(folder)}([\\/])?", lambda found: "" if found[1] else "The library", text)
+        return _printable(text)
+
+    def _read(self) -> None:
+        self._results = {_file_id(result): result for result in results.results_in(self._folder, lambda problem: None)}
+
+    def _analysis(self, place: Place) -> tuple[results.Result, Analysis]:
+        """Only a search makes an analysis for other names."""
+        if place.file not in self._results:
+            raise RelvizError(_GONE)
+        result = replace(self._results[place.file])  # A copy looks at the files afresh.
+        if not result.path.is_file() or (place.names and not result.has_analysis(place.names)):
+            raise RelvizError(_GONE)
+        result.check()
+        return result, result.analysis(self._engine.detector(unwatched), place.names)
+
+
+def check_library(folder: Path) -> None:
+    if not results.results_in(folder.expanduser(), lambda problem: None):
+        raise RelvizError(f"{folder} holds no results: give the `--out` folder of `relviz detect`.")
+
+
+def _file_id(result: results.Result) -> str:
+    """It changes with a new analysis, whose track ids mean other objects."""
+    analysis = result.receipt.analysis if result.receipt else ""
+    return hashlib.sha256(os.fsencode(f"{result.path.name}/{analysis}")).hexdigest()[:20]
+
+
+def _analysis_key(place: Place) -> tuple[str, list[str]]:
+    return place.file, sorted(place.names)
+
+
+def _is_in(place: Place, analysis: Analysis) -> bool:
+    return {place.subject, place.object} <= {track.id for track in analysis.tracks}
+
+
+def _record(hit: "Hit") -> dict[str, Any]:
+    one = hit.relation
+    time = max(one.curve, key=lambda point: point[1])[0] if one.curve else (one.start + one.end) / 2
+    place = Place(
+        file=_file_id(hit.result),
+        names=hit.names,
+        time=min(max(time, one.start), one.end),
+        **{name: getattr(one, name) for name in ("subject", "predicate", "object", "start", "end")},
+    )
+    shown = {"name": _printable(hit.file.name), "labels": [hit.subject, hit.object], "score": hit.score}
+    return place.model_dump(exclude={"verdict"}) | shown
+
+
+def _played(analysis: Analysis, time: float) -> Trim:
+    """The part of the analysed video that the player gets."""
+    first, last = analysis.trim[0] or 0.0, min(analysis.trim[1] or analysis.media.duration, analysis.media.duration)
+    if last - first <= _PLAYED_SECONDS:
+        return analysis.trim
+    start = max(first, min(time - _PLAYED_SECONDS / 2, last - _PLAYED_SECONDS))
+    return start, start + _PLAYED_SECONDS
+
+
+def _printable(text: str) -> str:
+    """A file's name need not be UTF-8."""
+    return text.encode(errors="replace").decode()
