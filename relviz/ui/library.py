@@ -127,6 +127,8 @@ class ServedLibrary:
     def picture(self, hit: Place) -> bytes:
         """A JPEG of the hit's best moment, with its relation drawn."""
         result, analysis = self._analysis(hit)
+        if not _is_in(hit, analysis):
+            raise RelvizError(_GONE)
         scene = SceneGraph(analysis.media, analysis.tracks, ()).only(hit.between(hit.subject, hit.object))
         media, width, height = open_media(result.source), scene.media.width, scene.media.height
         scale, time = _PICTURE_SIDE / max(width, height), 0.0

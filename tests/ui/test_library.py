@@ -44,7 +44,7 @@ def served(detector, tmp_path_factory):
         patch.setattr(relviz, "load", lambda **options: detector)
         options = ["--out", str(results), "--predicates", "on"]
         assert main(["detect", str(media), *options]) == 0
-        assert main(["detect", str(video), "--boxes", str(root / "long.txt"), *options]) == 0
+        assert main(["detect", str(video), "--tracks", str(root / "long.txt"), *options]) == 0
         (media / "gone.jpg").rename(root / "secret.jpg")
         with serving(Engine(lambda: detector), media_files(ASSETS), "127.0.0.1", library=results) as url:
             yield SimpleNamespace(url=url, root=root, library=Library(results, detector))
@@ -77,6 +77,13 @@ def search(page, question):
 
 def listed(page):
     return page.locator(".rv-caption").all_text_contents()
+
+
+def test_an_app_has_no_library_unless_it_is_given_one_with_results(web, tmp_path, capsys):
+    assert web.get("/relviz/library.js").status_code == 404
+    assert '"library": false' in web.get("/relviz/page.js").text
+    assert main(["app", "--library", str(tmp_path)]) != 0
+    assert "holds no results" in capsys.readouterr().err
 
 
 def test_a_hit_has_its_picture_and_time_and_opens_the_explorer_at_that_moment(served, searching):
@@ -175,10 +182,3 @@ def test_only_the_library_is_served_and_no_path_is_told(served, browser):
         for refusal in (picture("gone.jpg"), *(picture("one.jpg", **change) for change in changes)):
             assert refusal.status_code == 400
             assert str(served.root) not in refusal.text
-
-
-def test_an_app_has_no_library_unless_it_is_given_one_with_results(web, tmp_path, capsys):
-    assert web.get("/relviz/library.js").status_code == 404
-    assert '"library": false' in web.get("/relviz/page.js").text
-    assert main(["app", "--library", str(tmp_path)]) != 0
-    assert "holds no results" in capsys.readouterr().err
