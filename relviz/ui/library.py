@@ -110,7 +110,7 @@ class ServedLibrary:
         """The question's relations in the seconds around a hit. The caller holds the visit's lock."""
         result, analysis = self._analysis(hit)
         start, end = trim = _played(analysis, hit.time)
-        job.inputs = inputs = Inputs(result.source, None, (), trim)
+        job.inputs = inputs = Inputs(None if result.has_moved else result.source, None, (), trim)
         detector = self.teach(asked.marks, progress).applied(self._engine.detector(progress))
         scene = detector.score(analysis, asked.question, min_score=0.0, progress=progress)
         playing = (one for one in scene.relations if end is None or (one.start < end and one.end > (start or 0.0)))
@@ -192,9 +192,9 @@ def _record(hit: "Hit") -> dict[str, Any]:
         file=_file_id(hit.result),
         names=hit.names,
         time=min(max(time, one.start), one.end),
-        **{name: getattr(one, name) for name in ("subject", "predicate", "object", "start", "end")},
+        **{name: getattr(one, name) for name in ("subject", "predicate", "object", "score", "start", "end")},
     )
-    shown = {"name": _printable(hit.file.name), "labels": [hit.subject, hit.object], "score": hit.score}
+    shown = {"name": _printable(hit.file.name), "labels": [hit.subject, hit.object]}
     return place.model_dump(exclude={"verdict"}) | shown
 
 

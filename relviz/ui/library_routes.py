@@ -12,6 +12,7 @@ from fastapi.responses import FileResponse
 from relviz import DEFAULT_MIN_SCORE
 from relviz.analysis import Progress
 from relviz.errors import RelvizError
+from relviz.limits import MAX_MARKS
 from relviz.ui import jobs
 from relviz.ui.library import Place, Search, ServedLibrary
 from relviz.ui.marks import LEAST_MARKS
@@ -49,7 +50,7 @@ def routes(library: ServedLibrary, visits: Visits) -> APIRouter:
 
     @router.get("/relviz/library.js")
     def script() -> Response:
-        return page_script(_SCRIPTS, {"minScore": DEFAULT_MIN_SCORE, "leastMarks": LEAST_MARKS})
+        return page_script(_SCRIPTS, {"minScore": DEFAULT_MIN_SCORE, "leastMarks": LEAST_MARKS, "mostMarks": MAX_MARKS})
 
     @router.get("/relviz/library/picture")
     def picture(hit: Annotated[Place, Query()]) -> Response:

@@ -28,10 +28,11 @@ class Span(BaseModel):
     predicate: Annotated[str, Field(min_length=1, max_length=MAX_PHRASE_CHARACTERS)]
     start: FiniteFloat
     end: FiniteFloat
+    score: Annotated[float, Field(ge=0, le=1)] = 1.0
     verdict: bool | None = None
 
     def between(self, subject: int, object_: int) -> Relation:
-        return Relation(subject, self.predicate, object_, 1.0, self.start, self.end, verdict=self.verdict)
+        return Relation(subject, self.predicate, object_, self.score, self.start, self.end, verdict=self.verdict)
 
 
 class TripletMark(Span):

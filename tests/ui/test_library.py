@@ -17,10 +17,12 @@ import relviz
 from relviz.cli import main
 from relviz.io.files import ASSETS
 from relviz.io.media import media_files, write_video
+from relviz.scene import SceneGraph
 from relviz.search.library import Library
 from relviz.ui.engine import Engine
 from relviz.ui.server import serving
 from tests.browser import PHONE, shown_triplets, visitor
+from tests.ui.actions import download
 
 ODD_NAME = "<img src=x onerror=alert(1)> & café.jpg"
 LATE = ((1, "person"), (2, "horse"))
@@ -148,6 +150,8 @@ def test_marks_rank_the_rest_anew_for_that_visitor_alone_and_make_a_checkpoint(s
         page.locator(".rv-hit:has(.rv-wrong[aria-pressed=true]) .rv-picture").first.click()
         expect(page.locator(".rv-why .rv-wrong")).to_have_attribute("aria-pressed", "true")
         page.locator(".rv-why .rv-right").click()
+        saved = SceneGraph.load(download(page, "JSON", tmp_path))
+        assert saved.relations and True in [relation.verdict for relation in saved.relations]
         page.keyboard.press("Escape")
         expect(page.locator(".rv-lesson")).to_contain_text("1 right, 2 wrong.")
 
@@ -177,6 +181,7 @@ def test_only_the_library_is_served_and_no_path_is_told(served, browser):
             return web.get("/relviz/library/picture", params=hits[name] | changes)
 
         assert max(Image.open(io.BytesIO(picture("one.jpg").content)).size) == 480
+        assert picture("one.jpg", score=0.5).content != picture("one.jpg", score=0.9).content
         secret = served.root / "secret.jpg"
         changes = [{"file": str(secret)}, {"file": "../secret.jpg"}, {"names": ["kettle"]}, {"subject": 999}]
         for refusal in (picture("gone.jpg"), *(picture("one.jpg", **change) for change in changes)):

@@ -1,8 +1,8 @@
-// A search's hits as pictures. A hit is a library.Place, with its file's `name`, its two `labels` and its `score`.
+// A search's hits as pictures. A hit is a library.Place, with its file's `name` and its two `labels`.
 
 const { clock, paged, percent, plural, readings, verdictButtons } = relviz;
 
-const placeOf = ({ file, names, subject, predicate, object, start, end, time }) => ({ file, names, subject, predicate, object, start, end, time });
+const placeOf = ({ file, names, subject, predicate, object, score, start, end, time }) => ({ file, names, subject, predicate, object, score, start, end, time });
 
 /** The rule of marks.is_same, within one analysis. */
 function samePlace(one, other) {

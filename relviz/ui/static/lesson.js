@@ -6,7 +6,7 @@ function lessonBar({ right, wrong, taught, notes }, { rank, download, forget }) 
   const state = missing > 0 ? `Mark ${missing} more, and the rest are ranked anew.` : taught && !rank && "The rest are ranked anew.";
   const button = (label, onclick) => onclick && h("button.rv-link", { onclick }, label);
   return h("div.rv-lesson", {},
-    h("p", {}, h("b", {}, `${right} right, ${wrong} wrong. `), state),
+    h("p", {}, right + wrong > 0 ? [h("b", {}, `${right} right, ${wrong} wrong. `), state] : "Mark a few hits right or wrong, and the rest are ranked anew."),
     button("Rank anew now", rank),
     button("Download the checkpoint", missing <= 0 && download),
     button("Forget my marks", right + wrong > 0 && forget),

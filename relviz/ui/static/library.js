@@ -120,7 +120,9 @@ class LibraryPage {
 
   /** The hits are ranked anew after every few marks, so that they do not move at each click. */
   mark(hit, verdict) {
-    this.marks = [...this.marks.filter((mark) => !samePlace(mark, hit)), ...(verdict === null ? [] : [{ ...placeOf(hit), verdict }])];
+    const marks = [...this.marks.filter((mark) => !samePlace(mark, hit)), ...(verdict === null ? [] : [{ ...placeOf(hit), verdict }])];
+    if (marks.length > settings.mostMarks) return alert(`A page holds at most ${plural(settings.mostMarks, "mark")}.`);
+    this.marks = marks;
     this.unranked++;
     this.showMarks();
     if (this.unranked >= settings.leastMarks && this.canRank) this.search(this.asked);
@@ -152,7 +154,7 @@ class LibraryPage {
 
   // The explorer
 
-  async open(hit) {
+  open(hit) {
     const { dialog, opening, exporting, visit, asked } = this;
     const minScore = Math.min(asked.min_score, Math.floor(hit.score * 100) / 100);
     const { subject, predicate, object, start, end, time } = hit;
@@ -162,17 +164,23 @@ class LibraryPage {
     exporting.status.say();
     fill(dialog, head, exporting.status.element, opening.status.element, explorer.element).showModal();
 
-    const load = () => opening.run("Opening", "hits", { ...asked, marks: this.marks, hit: placeOf(hit) });
-    /** The server's copy has the marks made so far, and is there even if the server had lost it. */
-    const withResult = async (action) => (await load()) && action(opening.job);
+    /** Show the hit as the marks so far leave it. That also gives the server a copy, if it had lost its own. */
+    const load = async () => {
+      const answer = await opening.run("Opening", "hits", { ...asked, marks: this.marks, hit: placeOf(hit) });
+      if (answer) explorer.show(answer.view, host);
+      return answer;
+    };
     const host = {
       plotly: loadPlotly,
-      figures: (pair) => visit.figures(opening.job, pair).catch(async () => (await withResult((job) => visit.figures(job, pair))) ?? []),
-      download: (kind) => withResult((shown) => exporting.download("downloads", downloadOf(explorer, shown, kind))),
+      figures: (pair) =>
+        visit.figures(opening.job, pair).catch((error) => {
+          if (error instanceof Expired && !opening.task) load();
+          throw error;
+        }),
+      download: async (kind) => (await load()) && exporting.download("downloads", downloadOf(explorer, opening.job, kind)),
       mark: (relation, verdict) => this.mark({ ...hit, ...relation }, verdict),
     };
-    const answer = await load();
-    if (answer) explorer.show(answer.view, host);
+    load();
   }
 
   closed() {

@@ -39,7 +39,7 @@ class Explorer {
   }
 
   /** `host` holds what needs a server. Each of its functions is optional, and is described where it is used.
-   *  Its `banner` is an element to go above the views.
+   *  Its `banner` is an element to go below the views.
    *  After a new analysis, `newIds` maps the ids of the `marked` objects to those that they have now. */
   show(view, host, newIds) {
     const { selection, moment } = this.memory;
@@ -69,7 +69,7 @@ class Explorer {
       JSON: json(model),
     });
     const views = h("div.rv-views", {}, player.element, graph.element, tabs, why(model, player, host));
-    fill(this.element, toolbar(model, host, signal), readings(view.scene.readings), notes(model), host.banner, views);
+    fill(this.element, toolbar(model, host, signal), readings(view.scene.readings), notes(model), views, host.banner);
     model.dispatchEvent(new Event("filter"));
     restoreTyping();
 

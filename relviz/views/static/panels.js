@@ -131,7 +131,7 @@ function why(model, player, host) {
   model.on("filter select", () => {
     const relation = model.focus;
     const clear = model.selection && iconButton("close", "Clear the selection", () => model.select(null));
-    const head = h("header", {}, h("h2", {}, model.selection ? "Selected" : relation?.leads ? "Best action" : "Best triplet"), relation && relationButtons(model, host, relation), toggle, clear);
+    const head = h("header", {}, h("h2", {}, model.selection ? "Selected" : relation?.leads ? "Best action" : "Best triplet"), toggle, clear);
     if (!relation) {
       const lost = model.selection?.predicate && [model.sentence(model.selection), " is not in this result."];
       return fill(element, head, h("p.rv-empty", {}, lost || "No relation to explain."));
@@ -147,6 +147,7 @@ function why(model, player, host) {
     fill(element, head, h("div.rv-body", {},
       h("div.rv-headline", {}, subject, model.sentence(relation), object),
       !model.filter.alone && h("button.rv-link", { onclick: isolate }, host.download ? "View or export it alone" : "View it alone"),
+      host.mark && h("p.rv-judge", {}, "Is it right?", relationButtons(model, host, relation)),
       line("score", relation.score),
       Object.entries(relation.parts ?? {}).map(([name, value]) => line(name, value)),
       h("p.rv-hint", {}, when, !model.shown.includes(relation) && "It does not pass the filter. ", relation.novel && `${model.style.novel} The model was not trained on this predicate.`),
