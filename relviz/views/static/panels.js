@@ -10,7 +10,7 @@ function nothingShown(model) {
   return h("p.rv-empty", {}, "No relation reaches the threshold. ", h("button.rv-link", { onclick: lower }, `Lower it to ${percent(best.score)}`));
 }
 
-function triplets(model, player) {
+function triplets(model, player, host) {
   const element = h("div");
   let rows = [];
   function row(relation) {
@@ -21,6 +21,7 @@ function triplets(model, player) {
     const [subject, , predicate, , object] = model.sentence(relation).childNodes;
     const cells = [subject, predicate, object, [meter(relation.score), h("span.rv-figure", {}, percent(relation.score))]];
     if (model.isVideo) cells.push(h("span.rv-figure", {}, `${clock(relation.start)} – ${clock(relation.end)}`));
+    if (host.mark) cells.push(relationButtons(model, host, relation));
     const line = h("tr", { tabindex: 0, onclick: choose, onkeydown: ({ key }) => key === "Enter" && choose() }, cells.map((cell) => h("td", {}, cell)));
     rows.push([line, relation]);
     return line;
@@ -28,7 +29,7 @@ function triplets(model, player) {
   const mark = () => rows.forEach(([line, relation]) => line.classList.toggle("rv-selected", model.isSelected(relation)));
   function draw() {
     rows = [];
-    const titles = ["Subject", "Predicate", "Object", "Score", ...(model.isVideo ? ["When"] : [])];
+    const titles = ["Subject", "Predicate", "Object", "Score", ...(model.isVideo ? ["When"] : []), ...(host.mark ? ["Right?"] : [])];
     const body = h("tbody");
     const table = h("table.rv-table", {}, h("thead", {}, h("tr", {}, titles.map((title) => h("th", {}, title)))), body);
     fill(element, model.shown.length ? [table, paged(body, model.shown, row)] : nothingShown(model));
@@ -147,6 +148,7 @@ function why(model, player, host) {
     fill(element, head, h("div.rv-body", {},
       h("div.rv-headline", {}, subject, model.sentence(relation), object),
       !model.filter.alone && h("button.rv-link", { onclick: isolate }, host.download ? "View or export it alone" : "View it alone"),
+      host.mark && h("p.rv-judge", {}, "Is it right?", relationButtons(model, host, relation)),
       line("score", relation.score),
       Object.entries(relation.parts ?? {}).map(([name, value]) => line(name, value)),
       h("p.rv-hint", {}, when, !model.shown.includes(relation) && "It does not pass the filter. ", relation.novel && `${model.style.novel} The model was not trained on this predicate.`),
