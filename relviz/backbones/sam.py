@@ -13,6 +13,7 @@ from relviz.io.media.pictures import resized
 from relviz.scene import Array
 
 SAM = "facebook/sam2.1-hiera-tiny"
+SAM_FILES = ["config.json", "model.safetensors"]
 
 # It was trained at 1024. This side takes under half the time, and its attention windows fit it with no padding.
 _SIDE = 672
@@ -36,7 +37,7 @@ class Sam:
     """Safe to share between threads. Prompts are in shares of the picture's width and height."""
 
     def __init__(self, device: torch.device) -> None:
-        folder = fetch(SAM, ["config.json", "model.safetensors"])
+        folder = fetch(SAM, SAM_FILES)
         self._model = model = load_frozen("Sam2Model", SAM, folder, device)
         self._device, self._dtype = device, compute_dtype(device)
         model.backbone_feature_sizes = [(_SIDE // stride,) * 2 for stride in (4, 8, 16)]

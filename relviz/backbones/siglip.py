@@ -16,6 +16,7 @@ from relviz.io.media.pictures import resized
 from relviz.scene import Array
 
 SIGLIP = "google/siglip2-base-patch16-224"
+SIGLIP_FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 TEMPLATE = "a photo of a {}."
 
 _CROP = 160  # Crops of this side are named as well as at the model's own 224. At 112 they are not named at all.
@@ -27,7 +28,7 @@ class Siglip:
     """Safe to share between threads. A cosine times `logit_scale` is a logit."""
 
     def __init__(self, device: torch.device) -> None:
-        folder = fetch(SIGLIP, ["config.json", "tokenizer.json", "model.safetensors"])
+        folder = fetch(SIGLIP, SIGLIP_FILES)
         model = load_frozen("SiglipModel", SIGLIP, folder, device)
         self._device, self._dtype = device, compute_dtype(device)
         self._text, self._vision, self._head = model.text_model, model.vision_model, model.vision_model.head

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from relviz.analysis import Analysis, Progress
 from relviz.backbones.spaces import on_zero_gpu
@@ -81,7 +81,7 @@ class Engine:
 
     @contextmanager
     def turn(self, progress: Progress = unwatched) -> Iterator[None]:
-        """Wait in line for heavy work: analysing and encoding. Scoring is cheap, and never waits."""
+        """Wait in line for heavy work: analysing, mending and encoding. Scoring is cheap, and never waits."""
         ticket = object()
         with self._changed:
             if len(self._queue) >= _WORKERS + MAX_QUEUE:
@@ -105,6 +105,19 @@ class Engine:
         if self._zero_gpu:  # It works in another process, which `progress` cannot reach.
             return self._zero_gpu.analyze(source, **options)
         return detector.analyze(source, progress=progress, **options)
+
+    def mend(
+        self, source: os.PathLike[str], progress: Progress, method: str, analysis: Analysis, **options: Any
+    ) -> Analysis:
+        """Call `Detector.add_object`, `move_box` or `merge_tracks`. The first two run models, and wait for a turn."""
+        detector = self.detector(progress)
+        if method == "merge_tracks":
+            return detector.merge_tracks(analysis, **options)
+        with self.turn(progress):
+            progress("Changing the objects", 0.0)
+            if self._zero_gpu:
+                return self._zero_gpu.mend(method, analysis, source, **options)
+            return cast(Analysis, getattr(detector, method)(analysis, source, progress=progress, **options))
 
     def score(self, analysis: Analysis, predicates: Sequence[str], checkpoint: str, **options: Any) -> SceneGraph:
         if checkpoint not in self.checkpoints:

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -34,6 +35,7 @@ class Question(BaseModel):
     as_saved: bool = False
     predicates: str = ""
     objects: str = ""
+    more_objects: bool = False
     start: str = ""
     end: str = ""
     checkpoint: str = DEFAULT_CHECKPOINT
@@ -85,7 +87,7 @@ def _inputs(visit: Visit, question: Question) -> Inputs:
     if source and (source, (start, end)) not in visit.clips:
         with _field("trim"):
             check_before_queue(source, start, end)
-    return Inputs(source, attachment, tuple(objects), (start, end))
+    return Inputs(source, attachment, tuple(objects), (start, end), question.more_objects)
 
 
 def _answer(
@@ -113,7 +115,8 @@ def _answer(
     if question.as_saved or inputs.source is None:
         return _reopen(engine, visit, inputs, question, progress)
 
-    analysis = edits.apply(question.edits, _analysis(engine, visit, inputs, inputs.source, progress))
+    analysis = _analysis(engine, visit, inputs, inputs.source, progress)
+    analysis = edits.apply(question.edits, analysis, partial(engine.mend, inputs.source, progress), visit.edited)
     scoring("Scoring the relations", 0.0)
     scene = engine.score(
         analysis,
@@ -149,9 +152,8 @@ def _analysis(engine: Engine, visit: Visit, inputs: Inputs, source: Path, progre
         return visit.analysed[1]
     start, end = inputs.trim
     with engine.turn(progress):
-        analysis = engine.analyze(
-            source, progress, objects=list(inputs.objects), tracks=inputs.attachment, start=start, end=end
-        )
+        names = {"objects": list(inputs.objects), "more_objects": inputs.more_objects}
+        analysis = engine.analyze(source, progress, tracks=inputs.attachment, start=start, end=end, **names)
         _make_clip(visit, inputs, source, progress)
     if saved := saved_scene(inputs.attachment):  # Its objects keep their names, though a trim may leave some out.
         tracks = tuple(replace(track, number=saved.numbers.get(track.id)) for track in analysis.tracks)

@@ -7,7 +7,8 @@ import math
 import os
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, cast
 
 from relviz.analysis import Analysis
 from relviz.errors import RelvizError
@@ -32,25 +33,42 @@ class ZeroGpu:
         import spaces  # ZeroGPU installs it. It must come before any use of CUDA, which it emulates while models load.
 
         self.detector = load()
-        self._on_gpu = spaces.GPU(self._analyze, duration=lambda seconds, *_: seconds)
+        self._on_gpu = spaces.GPU(self._work, duration=lambda seconds, *_: seconds)
 
     def analyze(self, source: os.PathLike[str], **options: Any) -> Analysis:
-        """`Detector.analyze`. Call it within a Gradio event, whose request tells ZeroGPU whose quota to spend."""
+        """`Detector.analyze`."""
+        naming = bool(options.get("objects") or options.get("more_objects"))
+        seconds = gpu_seconds(source, options.get("start"), options.get("end"), naming)
+        if naming:
+            _download_finder()
+        return self._call(seconds, "analyze", source, **options)
+
+    def mend(self, method: str, analysis: Analysis, source: os.PathLike[str], **options: Any) -> Analysis:
+        """`Detector.add_object`, which may follow its object through all that was analysed, or `move_box`."""
+        seconds = _START_SECONDS
+        if method == "add_object":
+            seconds = gpu_seconds(source, *analysis.trim, naming=True)
+            _download_finder()
+        return self._call(seconds, method, analysis, source, **options)
+
+    def _call(self, seconds: int, method: str, *arguments: Any, **options: Any) -> Analysis:
+        """This must run within a Gradio event, whose request tells ZeroGPU whose quota to spend."""
         import gradio as gr
 
-        seconds = gpu_seconds(source, options.get("start"), options.get("end"), bool(options.get("objects")))
         try:
-            result = self._on_gpu(seconds, source, options)
+            result = self._on_gpu(seconds, method, arguments, options)
         except gr.Error as error:
             raise RelvizError(f"{error.title}: {_as_text(error.message)}") from error
         if isinstance(result, RelvizError):
             raise result
         return result
 
-    def _analyze(self, seconds: int, source: os.PathLike[str], options: dict[str, Any]) -> Analysis | RelvizError:
+    def _work(
+        self, seconds: int, method: str, arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> Analysis | RelvizError:
         """A `RelvizError` is returned, since ZeroGPU passes on only the class of one that is raised."""
         try:
-            return self.detector.analyze(source, **options)
+            return cast(Analysis, getattr(self.detector, method)(*arguments, **options))
         except RelvizError as error:
             return error
 
@@ -70,6 +88,17 @@ def gpu_seconds(source: os.PathLike[str], start: float | None, end: float | None
             "set a start and an end, or run relviz on your own machine."
         )
     return math.ceil(_START_SECONDS + work)
+
+
+def _download_finder() -> None:
+    """Fetch the models that find objects before the visitor's time on the GPU begins. The finder reports a failure."""
+    from relviz.backbones.runtime import fetch
+    from relviz.backbones.sam import SAM, SAM_FILES
+    from relviz.backbones.siglip import SIGLIP, SIGLIP_FILES
+
+    with suppress(RelvizError):
+        fetch(SAM, SAM_FILES)
+        fetch(SIGLIP, SIGLIP_FILES)
 
 
 def _as_text(message: str) -> str:

@@ -27,6 +27,7 @@ _SCRIPTS = (
     "player",
     "placement",
     "overlay",
+    "mending",
     "layout",
     "graph",
     "timeline",
@@ -67,6 +68,7 @@ def view(scene: SceneGraph, thumbnails: Mapping[int, bytes]) -> dict[str, Any]:
             "predicatesPerArrow": style.MAX_PREDICATES_PER_ARROW,
             "crowd": style.CROWD,
             "trail": style.TRAIL_SECONDS,
+            "tint": style.TINT,
             "novel": style.NOVEL_MARK,
         },
     }

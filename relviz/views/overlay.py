@@ -1,4 +1,4 @@
-"""The overlay burnt into a photo or a video: boxes, names, trails, and arrows for the relations that hold."""
+"""The overlay burnt into a photo or a video: boxes, outlines, names, trails, and arrows for the relations that hold."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -50,6 +50,8 @@ class Painter:
         for track_id, trail in trails.items():
             x1, y1, x2, y2 = trail[0].round().astype(int).tolist()
             cv2.rectangle(canvas, (x1, y1), (x2, y2), _rgb(track_id), stroke if track_id in related else stroke // 2)
+            if (outline := self._scene.tracks[track_id].outline) is not None:
+                _outline(canvas, trail[0, :2] + outline * (trail[0, 2:] - trail[0, :2]), _rgb(track_id), stroke // 2)
             if len(trail) > 1:
                 _line(canvas, boxes.centre(trail), _rgb(track_id), stroke // 2)
         curves = {pair: _curve(trails[pair[0]][0], trails[pair[1]][0], size) for pair in arrows}
@@ -188,6 +190,14 @@ def _fixed(points: Array) -> Array:
 
 def _line(canvas: Array, points: Array, colour: tuple[int, ...], stroke: int, closed: bool = False) -> None:
     cv2.polylines(canvas, [_fixed(points)], closed, colour, stroke, cv2.LINE_AA, _FRACTION_BITS)
+
+
+def _outline(canvas: Array, points: Array, colour: tuple[int, ...], stroke: int) -> None:
+    (left, top), (right, bottom) = points.min(axis=0).clip(0).astype(int), (points.max(axis=0) + 1).clip(0).astype(int)
+    if (part := canvas[top:bottom, left:right]).size:
+        filled = cv2.fillPoly(part.copy(), [_fixed(points - (left, top))], colour, shift=_FRACTION_BITS)
+        part[:] = cv2.addWeighted(filled, style.TINT, part, 1 - style.TINT, 0)
+    _line(canvas, points, colour, stroke, closed=True)
 
 
 def _arrow(canvas: Array, curve: Array, colour: tuple[int, ...], tip: tuple[int, ...], stroke: int) -> None:

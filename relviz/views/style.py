@@ -22,6 +22,7 @@ MAX_ARROWS_BESIDE_ACTIONS = 3  # While an action is drawn, spatial relations onl
 MAX_PREDICATES_PER_ARROW = 2
 CROWD = 8  # With more objects than this in view, only those with an arrow are named.
 TRAIL_SECONDS = 0.8
+TINT = 0.25  # The opacity of an object's colour inside its outline.
 NOVEL_MARK = "✦"
 
 _COLOURS = 1000

@@ -5,7 +5,7 @@
 // `work.filled` holds the form's values that an example or a saved scene graph put there.
 
 const STORED = "relviz-work-1";
-const ANALYSED_BY = ["source", "attachment", "objects", "start", "end"];
+const ANALYSED_BY = ["source", "attachment", "objects", "more_objects", "start", "end"];
 const BASELINE = "clip";
 
 const sameFields = (one, other, names = Object.keys(LABELS)) => names.every((name) => one[name] === other[name]);
@@ -209,7 +209,7 @@ class Page {
       : [...label].length > settings.longestName ? `A name can have at most ${settings.longestName} characters.`
       : !/[\p{L}\p{N}]/u.test(label) && `“${label}” is not a name: it needs a letter or a digit.`;
     if (problem) this.status.say("failed", problem);
-    else this.revise({ edits: [...this.question().edits, { ...track.outline(), new_label: label }] });
+    else this.revise({ edits: [...this.question().edits, { ...track.reference(), new_label: label }] });
     return !problem;
   }
 
@@ -221,7 +221,7 @@ class Page {
     work.asked = { job, question };
     return (this.answering = this.run("Starting", [work.source, work.attachment], async (task) => {
       this.asking = task;
-      const followed = this.explorer.marked.map((track) => track.outline());
+      const followed = this.explorer.marked.map((track) => track.reference());
       const start = () => this.start({ token: visit.token, job, question: { ...question, shown: work.shown?.job, followed } });
       try {
         const answer = await visit.withFiles(task, () => visit.finish(task, job, start));
@@ -286,6 +286,7 @@ class Page {
       plotly: loadPlotly,
       figures: !saved && ((pair) => this.withResult(() => figures(pair))),
       edit: view.clip && ((track, label) => this.edit(track, label)),
+      mend: view.clip && ((edit) => this.revise({ edits: [...this.question().edits, edit] })),
       restore: edits.length > 0 && (() => this.revise({ edits: [] })),
       setKnowledge: !saved && checkpoint !== BASELINE && ((knowledge) => this.revise({ knowledge })),
     };

@@ -27,7 +27,7 @@ class Track {
   }
 
   /** Its record with few enough boxes to keep and send. The server finds the object by it in another analysis. */
-  outline() {
+  reference() {
     const step = Math.ceil(this.times.length / 500);
     const thinned = (list) => list.filter((_, index) => index % step === 0 || index === list.length - 1);
     return { id: this.id, label: this.label, times: thinned(this.times), boxes: thinned(this.boxes) };

@@ -89,6 +89,7 @@ class Overlay {
       pen.beginPath();
       pen.roundRect(x1, y1, x2 - x1, y2 - y1, 4);
       pen.stroke();
+      if (track.outline) this.outline(track, [x1, y1, x2, y2], size / 9);
       for (let step = 1, later = centre([x1, y1, x2, y2]); step <= 8; step++) {
         const box = boxAt(track, this.player.time - (step * model.style.trail) / 8);
         if (!box) break;
@@ -105,6 +106,14 @@ class Overlay {
     zoom.centre = [this.width, this.height].map((side, axis) => selected.reduce((sum, point) => sum + point[axis], 0) / selected.length / side || 0.5);
     const told = arrows.flatMap(({ all }) => all).map((one) => model.sentence(one).textContent);
     element.setAttribute("aria-label", told.join(", ") || "No relation holds here");
+  }
+
+  /** Tint a track's outline, whose points are in shares of its box. */
+  outline({ outline, colour }, [x1, y1, x2, y2], lineWidth) {
+    const path = new Path2D(`M${outline.map(([x, y]) => [x1 + x * (x2 - x1), y1 + y * (y2 - y1)]).join("L")}Z`);
+    Object.assign(this.pen, { lineWidth, fillStyle: colour }).stroke(path);
+    this.pen.globalAlpha *= this.model.style.tint;
+    this.pen.fill(path);
   }
 
   /** The line has the subject's `colour` and the `tip` the object's, which tells what is meant where boxes overlap. */
