@@ -66,7 +66,7 @@ class _Edited:
 
     def present(self, known: TrackRecord) -> list[Track]:
         """The tracks that are the object `known`. An edit made while a move was under way has its former boxes."""
-        ids = find(known, list(self.originals.values())) or find(known, self.former)
+        ids = dict.fromkeys(find(known, [*self.originals.values(), *self.former]))
         return [track for id in ids for track in self.analysis.tracks if track.id == id]
 
     def missed(self) -> "_Edited":
@@ -203,6 +203,8 @@ def _noted(analysis: Analysis, note: str) -> Analysis:
 def _covers(analysis: Analysis, time: float) -> bool:
     """Whether `time` lies in the part that was analysed."""
     start, end = analysis.trim
+    if analysis.camera:  # Where frames are few, the first may come well after the start.
+        start = max(start or 0.0, float(analysis.camera.times[0]) - 0.09)
     return (start or 0.0) - 1e-3 <= time <= (end or np.inf) + 1e-3
 
 

@@ -3,9 +3,13 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
+from relviz.perception.editing import merge_tracks
 from relviz.scene import SceneGraph
-from relviz.ui.edits import Edit, apply, find
+from relviz.ui import edits as editing
+from relviz.ui.edits import Addition, Edit, Merge, Move, Rename, find
+from tests.clips import DOGS
 from tests.staged import clip
 
 STREET = clip(
@@ -17,8 +21,16 @@ STREET = clip(
 )
 
 
+def record(track):
+    return {"id": track.id, "label": track.label, "times": track.times.tolist(), "boxes": track.boxes.tolist()}
+
+
 def edit(track, label=None):
-    return Edit(id=track.id, label=track.label, times=track.times.tolist(), boxes=track.boxes.tolist(), new_label=label)
+    return Rename(**record(track), new_label=label)
+
+
+def apply(edits, analysis):
+    return editing.apply(edits, analysis, lambda method, analysis, **ids: merge_tracks(analysis, **ids), {})
 
 
 def part(track, frames, **changes):
@@ -51,3 +63,53 @@ def test_an_edit_changes_no_other_name_and_names_stay_unique_and_are_saved(steps
     assert len(set(after.values())) == len(after)
     assert all(after[id] == name for id, name in before.items() if id != edits[-1].id)
     assert SceneGraph.from_json(SceneGraph(edited.media, edited.tracks, ()).to_json()).names == after
+
+
+def test_a_merge_joins_pieces_under_the_first_name_and_does_nothing_once_they_are_one_track():
+    walker, _, stranger, *_ = STREET.tracks
+    early, late = part(walker, np.s_[:20], id=7), part(walker, np.s_[40:], id=8, label="statue")
+    edits = [edit(early, "guide"), Merge(**record(early), other=record(late)), edit(late, "runner")]
+    broken = replace(STREET, tracks=(early, late, stranger))
+    assert names(apply(edits[:2], broken)) == {7: "guide", 2: "person 2"}
+    assert names(apply(edits, broken)) == {7: "runner", 2: "person 2"}
+    whole = apply(edits, replace(STREET, tracks=(walker, stranger)))
+    assert (names(whole), whole.notes) == ({0: "runner", 2: "person 2"}, ())
+
+
+def test_edits_outside_the_trim_wait_with_a_note():
+    walker = STREET.tracks[0]
+    trimmed = replace(STREET, tracks=(part(walker, walker.times >= 1),), trim=(1.0, None))
+    edits = [Addition(prompt=(5, 5), time=0.5), Move(**record(walker), new_box=(0, 0, 9, 9), time=0.5)]
+    edited = apply(edits, trimmed)
+    assert len(edited.tracks) == 1 and "2 of your changes" in edited.notes[0]
+
+
+def test_each_kind_of_edit_is_read_as_itself():
+    known = record(STREET.tracks[0])
+    sent = [{"new_label": None}, {"new_box": [0, 0, 9, 9], "time": 0}, {"other": known}]
+    read = TypeAdapter(list[Edit]).validate_python([*(known | one for one in sent), {"prompt": [1, 2], "time": 0}])
+    assert [type(one) for one in read] == [Rename, Move, Merge, Addition]
+
+
+def test_models_run_once_for_an_edit_and_an_object_is_not_added_twice(detector):
+    analysis, calls, kept = detector.analyze(DOGS), [], {}
+    dog = analysis.tracks[0]
+
+    def edited(*edits):
+        def mend(method, analysis, **options):
+            calls.append(method)
+            return getattr(detector, method)(analysis, DOGS, **options)
+
+        return editing.apply(edits, analysis, mend, kept)
+
+    again = Addition(prompt=dog.boxes[0].tolist(), time=0)
+    assert names(twice := edited(again)) == names(analysis) and "there already" in twice.notes[-1]
+    added = edited(edit(dog), again).tracks[-1]
+    assert added.id not in names(analysis)
+    # The rename was made while the move was under way, and so has the box from before it.
+    move = Move(**record(added), new_box=(0, 0, 40, 40), time=0)
+    edited(edit(dog), again, move)
+    last = edited(edit(dog), again, move, edit(added, "pup")).tracks[-1]
+    assert (last.label, last.boxes.tolist()) == ("pup", [[0, 0, 40, 40]])
+    assert edited(edit(dog), again).tracks[-1] is added
+    assert calls == ["add_object", "add_object", "move_box"]

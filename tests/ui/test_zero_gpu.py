@@ -6,11 +6,13 @@ import re
 import signal
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from subprocess import PIPE, Popen
 from urllib.parse import parse_qsl, urlsplit
 
+import httpx
 import numpy as np
 import pytest
 import torch
@@ -67,7 +69,9 @@ def running(tmp_path_factory):
                 url = next(line for line in app.stdout if line.startswith("http")).strip()
                 client = Client(url, headers={"X-IP-Token": VISITOR}, verbose=False, analytics_enabled=False)
                 scheduler.detect = lambda path, **form: client.predict(handle_file(path), api_name="/detect", **form)
-                yield scheduler
+                address = f"{url.rstrip('/')}/relviz/"
+                with httpx.Client(base_url=address, headers={"X-IP-Token": VISITOR}, trust_env=False) as scheduler.web:
+                    yield scheduler
                 client.close()
             finally:
                 os.killpg(app.pid, signal.SIGKILL)  # The app and its workers.
@@ -92,6 +96,30 @@ def test_a_photo_takes_one_short_turn_of_the_visitors_quota_and_is_scored_withou
     scene = space.detect(DOGS, predicates="next to, outrunning", min_score=0, checkpoint=checkpoint)
     assert {relation["predicate"] for relation in scene["relations"]} == {"next to", "outrunning"}
     assert [(request["durationSeconds"], request["token"]) for request in space.requests] == [("10", VISITOR)]
+
+
+def test_the_pages_edits_take_a_turn_of_the_gpu_each_and_only_once(space):
+    visit = space.web.post("visits").json()["token"]
+    space.web.put(f"visits/{visit}/files/a", params={"name": DOGS.name}, content=DOGS.read_bytes())
+
+    def objects(job, *edits):
+        question = {"source": "a", "predicates": "next to", "more_objects": True, "edits": edits}
+        event = {"data": [], "fn_index": 0, "session_hash": "s"}
+        asked = {"token": visit, "job": job, "question": question}
+        space.web.post("../gradio_api/queue/join", json=event | {"event_data": asked}).raise_for_status()
+        for _ in range(1200):
+            if (state := space.web.get(f"visits/{visit}/jobs/{job}").json()).keys() - {"stage"}:
+                break
+            time.sleep(0.1)
+        assert "view" in state, state
+        return state["view"]["scene"]["objects"]
+
+    addition = {"prompt": [10, 10, 90, 90], "time": 0}
+    added = objects(1, addition)[-1]
+    moved = objects(2, addition, added | {"new_box": [20, 20, 90, 90], "time": 0})[-1]
+    assert (added["boxes"], moved["boxes"]) == ([[10, 10, 90, 90]], [[20, 20, 90, 90]])
+    asked = [(request["durationSeconds"], request["token"]) for request in space.requests]
+    assert asked == [("15", VISITOR), ("15", VISITOR), ("10", VISITOR)]
 
 
 def test_a_video_asks_for_the_part_that_is_analysed(space):

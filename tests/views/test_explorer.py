@@ -50,6 +50,18 @@ def click_node(page, track_id):
     page.locator(".rv-network canvas").click(position=position)
 
 
+def test_an_outline_is_tinted_and_the_rest_of_its_box_is_not(report):
+    scene = photo_scene()
+    whole = np.array([[0, 0, scene.media.width, scene.media.height]], float)
+    sail = replace(scene.objects[0], boxes=whole, outline=np.array([(0, 0), (1, 0), (1, 1)]))
+    opacity = """(canvas, [x, y]) =>
+      canvas.getContext("2d").getImageData(x * canvas.width, y * canvas.height, 1, 1).data[3] / 255"""
+    with report(replace(scene, objects=(sail,), relations=(), traces=())) as page:
+        page.locator(".rv-overlay").click()
+        inside, outside = (page.locator(".rv-overlay").evaluate(opacity, at) for at in ([0.8, 0.4], [0.3, 0.7]))
+        assert (inside, outside) == (pytest.approx(style.TINT, abs=0.01), 0)
+
+
 def test_the_filter_agrees_with_python_in_every_view(report):
     scene = video_scene()
     with report(replace(scene, traces=())) as page:

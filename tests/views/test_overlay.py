@@ -31,6 +31,19 @@ def test_a_box_follows_its_object_on_a_frame_of_any_size(time, left, scale):
     assert has_colour(frame[300 * scale, left * scale], 1)
 
 
+@pytest.mark.parametrize("left", [100, -40])
+def test_an_outline_is_tinted_and_moves_with_its_box_also_past_the_edge(left):
+    wedge = np.array([(0, 0), (1, 0), (1, 1)])
+    boxes = np.array([(left, 100, left + 200, 300), (left + 200, 100, left + 400, 300)], float)
+    scene = replace(
+        video_scene(), objects=(Track(0, "sail", 1, np.array([0, 1.0]), boxes, outline=wedge),), relations=()
+    )
+    tint = style.TINT * np.array(ImageColor.getrgb(style.colour(0))) + (1 - style.TINT) * np.array(GREY)
+    for time, x in [(0, left), (1, left + 200)]:
+        frame = painted(scene, time)
+        assert np.allclose(frame[160, x + 160], tint, atol=1) and (frame[260, x + 60] == GREY).all()
+
+
 def test_an_object_is_drawn_only_while_in_view():
     assert (painted(video_scene(), 1.0)[300, 555] == GREY).all()
     assert has_colour(painted(video_scene(), 3.0)[300, 555], 2)

@@ -28,8 +28,9 @@ class Mending {
     this.take(null);
 
     // The result that brings an added object selects it.
-    const added = settings.beforeAdding && [...model.tracks.keys()].filter((id) => !settings.beforeAdding.includes(id));
-    if (added?.length === 1) model.select({ track: added[0] });
+    const { url, ids } = settings.beforeAdding ?? {};
+    const added = url === player.clip.url ? [...model.tracks.keys()].filter((id) => !ids.includes(id)) : [];
+    if (added.length === 1) model.select({ track: added[0] });
     delete settings.beforeAdding;
   }
 
@@ -73,12 +74,12 @@ class Mending {
     return { point, pixel: sides[0] / zoom.scale / frame.clientWidth };
   }
 
-  /** The box under the pointer, and which of its four sides would move. The selected object comes first, then the smallest. */
-  grip({ point, pixel }) {
+  /** The box under the pointer, and which of its four sides would move. The `preferred` id comes first, then the smallest. */
+  grip({ point, pixel }, preferred = this.model.selection?.track) {
     const { model, player } = this;
     const reach = GRIP * pixel;
     const shown = [...model.tracks.values()].filter(({ id }) => !model.filter.alone || model.selectedIds.includes(id));
-    const selected = ({ track }) => track.id === model.selection?.track;
+    const selected = ({ track }) => track.id === preferred;
     const [held] = shown
       .map((track) => ({ track, box: track.boxAt(player.time) }))
       .filter(({ box }) => box && within(box.map((side, index) => side + (index < 2 ? -reach : reach)), ...point))
@@ -125,10 +126,11 @@ class Mending {
     const [at, { track, from }, { time }] = [this.locate(event), this.drag, this.player];
     const clicked = Math.hypot(at.point[0] - from[0], at.point[1] - from[1]) < LEAST_DRAG * at.pixel;
     if (!track) {
-      this.settings.beforeAdding = [...this.model.tracks.keys()];
+      this.settings.beforeAdding = { url: this.player.clip.url, ids: [...this.model.tracks.keys()] };
       return this.finish({ prompt: clicked ? from : this.dragged(at), time });
     }
-    this.model.select({ track: track.id });
+    // A click reaches a box that lies inside the selected one.
+    this.model.select({ track: ((clicked && this.grip(at, null)?.track) || track).id });
     if (clicked) this.drag = null;
     else this.finish({ ...track.reference(), new_box: this.dragged(at), time });
   }
