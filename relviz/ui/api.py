@@ -27,7 +27,6 @@ def add_endpoint(engine: Engine) -> None:
         start: float | None = None,
         end: float | None = None,
         checkpoint: str = DEFAULT_CHECKPOINT,
-        more_objects: bool = False,
     ) -> dict[str, Any]:
         """The scene graph of a photo or a video. Predicates and object names are separated by commas."""
         if not file:
@@ -42,9 +41,7 @@ def add_endpoint(engine: Engine) -> None:
             wanted, names = predicate_list(predicates), name_list(objects)
             check_before_queue(path, start, end)
             with engine.turn(progress):
-                analysis = engine.analyze(
-                    path, progress, objects=names, more_objects=more_objects, start=start, end=end
-                )
+                analysis = engine.analyze(path, progress, objects=names, start=start, end=end)
             return engine.score(analysis, wanted, checkpoint, min_score=min_score, top=top, progress=progress).to_dict()
 
         try:
@@ -69,7 +66,6 @@ def add_endpoint(engine: Engine) -> None:
             gr.Number(label="Start, in seconds"),
             gr.Number(label="End, in seconds"),
             gr.Dropdown(engine.checkpoints, label="Checkpoint"),
-            gr.Checkbox(False, label="Find more objects"),
         ]
         gr.Button().click(detect, inputs, gr.JSON(), api_name="detect")
 
