@@ -1,8 +1,8 @@
-"""Rerun the DCRAN paper's studies (sections 4.3 to 4.7) on VidVRD, and print them as Markdown.
+"""The DCRAN paper's studies (sections 4.3 to 4.7) on the validation split of VidVRD, printed as Markdown.
 
     python benchmarks/dcran_studies.py DATA
 
-Every run trains one network under the protocol. It resumes from the runs in `--out`.
+Every run trains under the protocol, and none reads the test split. It resumes from the runs in `--out`.
 """
 
 import argparse
@@ -25,11 +25,11 @@ from relviz.boxes import iou
 from relviz.language.phrases import parse
 from relviz.models.dcran.model import Dcran
 from relviz.research.corpus import Example
-from relviz.research.datasets.vidvrd import FPS, Splits, read_splits, read_videos
+from relviz.research.datasets.vidvrd import FPS, read_splits, read_videos
+from relviz.research.datasets.vidvrd_validation import Validation, validation_split
 from relviz.research.evaluation.videos import figures, predict, true_tracks
 from relviz.research.training import video
 from relviz.research.training.recipe import read_recipe
-from relviz.research.training.sources import Reader
 from relviz.scene import SceneGraph
 
 CONFIGS = Path(__file__).parent.parent / "configs"
@@ -38,52 +38,54 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     FULL: {},
     "No STGM": {"stgm": False},
     "No DRP": {"drp": False},
+}
+LOSSES: dict[str, dict[str, Any]] = {
     "No object loss": {"object_weight": 0},
     "No relation loss": {"relation_weight": 0},
     "No predicate loss": {"predicate_weight": 0},
+    "Object weight 0.5": {"object_weight": 0.5},
+    "Relation weight 1": {"relation_weight": 1.0},
+    "Relation temperature 0.05": {"relation_temperature": 0.05},
+    "Relation temperature 0.09": {"relation_temperature": 0.09},
 }
 DEPARTURES: dict[str, dict[str, Any]] = {
+    "Three networks": {"members": 3},
+    "No limit on untrained combinations": {"rare_count": 1e9},
     "No pair geometry in eq. 6": {"geometry": False},
     "Prompt unused in the score": {"prompt_in_score": False},
     "Whole phrases, fixed CLIP vectors": {"by_words": False},
     "Whole phrases and a softmax": {"by_words": False, "multi_label": False},
     PAPER: {},
 }
-SENSITIVITY: dict[str, dict[str, Any]] = {
-    "Object weight 0.5": {"object_weight": 0.5},
-    "Relation weight 1": {"relation_weight": 1.0},
-    "Relation temperature 0.05": {"relation_temperature": 0.05},
-    "Relation temperature 0.09": {"relation_temperature": 0.09},
-}
 SEEDS = 3
 NOISE = (0.05, 0.1, 0.2)
 
 
 @cache
-def shared(data: Path) -> tuple[TextEmbedder, list[Example], list[SceneGraph], Splits]:
+def shared(data: Path) -> tuple[TextEmbedder, Validation]:
     torch.set_num_threads(1)
-    embedder, source = TextEmbedder.load(), read_recipe(CONFIGS / "video-vidvrd.toml").sources[0]
-    examples = Reader(data, embedder.clip).examples(source)
-    return embedder, examples, read_videos(data / source.path, "test"), read_splits(data / str(source.splits))
+    folder = data / "vidvrd"
+    return TextEmbedder.load(), validation_split(read_videos(folder, "train"), read_splits(folder / "splits.json"))
 
 
 def run(data: Path, out: Path, job: tuple[str, int]) -> dict[str, Any]:
     name, seed = job
     path = out / f"{name} {seed}.json"
     if not path.exists():
-        embedder, examples, scenes, splits = shared(data)
+        embedder, split = shared(data)
+        examples, scenes = [Example.without_pixels(scene, "vidvrd") for scene in split.training], split.videos
         recipe = read_recipe(CONFIGS / ("dcran-paper.toml" if name == PAPER else "video-vidvrd.toml")).seeded(seed)
         if name != PAPER:
-            settings = {**recipe.model, "members": 1, **(ABLATIONS | DEPARTURES | SENSITIVITY)[name]}
+            settings = {**recipe.model, "members": 1, **(ABLATIONS | DEPARTURES | LOSSES)[name]}
             recipe = recipe.model_copy(update={"model": settings})
-        model, novel = video.train(recipe, examples, embedder), splits.predicates.novel
+        model, novel = video.train(recipe, examples, embedder), split.held_out + split.unused
 
         def score(predicates: tuple[str, ...], analyze: Callable[[SceneGraph], Analysis] = true_tracks) -> float:
             wanted = [scene for scene in scenes if any(r.predicate in predicates for r in scene.relations)]
             return figures(wanted, predict(model, embedder, wanted, predicates, analyze), predicates)["mAP"]
 
         began = time.perf_counter()
-        result: dict[str, Any] = {"all": score(splits.predicates.base + novel)}
+        result: dict[str, Any] = {"all": score(split.trained + novel)}
         result["frames/s"] = sum(scene.media.duration for scene in scenes) * FPS / (time.perf_counter() - began)
         result |= {"novel": score(novel), "parameters": sum(weight.numel() for weight in model.parameters())}
         if job == (FULL, 0):
@@ -128,8 +130,8 @@ def mean_iou(scenes: list[SceneGraph], size: float) -> float:
 
 
 def report(results: dict[tuple[str, int], dict[str, Any]]) -> Iterator[str]:
-    for title, names in (("Ablation", ABLATIONS), ("Departure undone", DEPARTURES), ("Setting", SENSITIVITY)):
-        yield f"\n| {title} | PredCls All | PredCls Novel | Parameters |\n|---|---|---|---|"
+    for title, names in (("Ablation", ABLATIONS), ("Design", DEPARTURES), ("Losses", LOSSES)):
+        yield f"\n| {title} | All | Held out | Parameters |\n|---|---|---|---|"
         for name in names:
             runs = [result for (other, _), result in results.items() if other == name]
             columns = [[result[split] for result in runs] for split in ("all", "novel")]
@@ -138,9 +140,9 @@ def report(results: dict[tuple[str, int], dict[str, Any]]) -> Iterator[str]:
     full = results[FULL, 0]
     yield "\n| Mean cosine | True predicate | Any novel predicate |\n|---|---|---|"
     yield from (f"| {name} | {true:.3f} | {other:.3f} |" for name, (true, other) in full["prompts"].items())
-    yield "\n| Mean IoU of the tracks | PredCls Novel |\n|---|---|"
+    yield "\n| Mean IoU of the tracks | Held out |\n|---|---|"
     yield from (f"| {overlap:.2f} | {score:.1f} |" for overlap, score in [(1, full["novel"]), *full["noise"]])
-    yield f"\nScoring and merging 132 predicates on given tracks: {full['frames/s']:,.0f} frames/s on one core."
+    yield f"\nScoring and merging all predicates on given tracks: {full['frames/s']:,.0f} frames/s on one core."
 
 
 def main() -> None:
@@ -150,9 +152,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=2)
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
-    jobs = [(name, seed) for name in ABLATIONS for seed in range(SEEDS)] + [
-        (name, 0) for name in DEPARTURES | SENSITIVITY
-    ]
+    jobs = [(name, seed) for name in ABLATIONS for seed in range(SEEDS)] + [(name, 0) for name in DEPARTURES | LOSSES]
     with ProcessPoolExecutor(args.workers, get_context("spawn")) as pool:
         results = dict(zip(jobs, pool.map(partial(run, args.data, args.out), jobs), strict=True))
     print("\n".join(report(results)))

@@ -39,6 +39,8 @@ class DcranConfig(ModelConfig):
     # Factors on the chance of what training never showed: an action, and any other word.
     unknown_action: float = Field(0.1, gt=0, le=1)
     unknown_word: float = Field(0.01, gt=0, le=1)
+    # The most labels that an untrained combination of a verb and a spatial relation is taken to have.
+    rare_count: float = Field(100.0, gt=0)
 
     @property
     def from_videos(self) -> tuple[str, ...]:

@@ -84,6 +84,7 @@ class WordHead(nn.Module):
 
     `cells` (phrases, verbs, places) marks each known phrase's words.
     `typical` holds the mean probability of each phrase, verb and place on its own training pairs.
+    `expected` (verbs, places) is how many training pairs would have had each combination as a label, were all in use.
     """
 
     inverse: Tensor
@@ -92,6 +93,7 @@ class WordHead(nn.Module):
     directed: Tensor
     cells: Tensor
     typical: Tensor
+    expected: Tensor
 
     def __init__(self, config: DcranConfig, space: int) -> None:
         super().__init__()
@@ -113,6 +115,7 @@ class WordHead(nn.Module):
         self.bias = nn.Parameter(torch.tensor([-4.0] * self.sizes[0] + [-2.0] * self.sizes[2]))
         self.directions = nn.Parameter(torch.zeros(COURSE_FEATURES, len(spatials)))
         self.register_buffer("typical", torch.ones(sum(self.sizes)))
+        self.register_buffer("expected", torch.zeros(self.sizes[1:]))
 
         cells = torch.zeros(self.sizes)
         for cell, phrase in zip(cells, phrases, strict=False):
@@ -175,12 +178,14 @@ class WordHead(nn.Module):
         )
         joined = verb * spatial
         known = self.mutual.new_tensor([phrase.text in vocabulary for phrase in phrases])
+        # A combination that training never had is rare as a label, however often both of its words hold.
+        rarity = 1 / (1 + ((weights[1] @ self.expected) * weights[2]).sum(dim=1) / self.config.rare_count)
 
         # "Moving past" asks no more than "past", though labellers keep "moving" for vehicles.
         mannered = has_spatial & self.mutual.new_tensor([bool(p.verb) and p.verb not in ANY_MOVEMENT for p in phrases])
         shares = torch.cat([weights[0] * ~has_spatial[:, None], weights[2] * has_spatial[:, None]], dim=1)
         return {
-            "p_annotated": ((joined + whole) / 2).where(known, joined).where(has_spatial, whole),
+            "p_annotated": ((joined + whole) / 2).where(known, joined * rarity).where(has_spatial, whole),
             "p_true": true_spatial.where(has_spatial, true_action) * true_verb.where(mannered, 1.0),
             **{name: cosines @ shares.T for name, cosines in similarities(pairs, self.texts()).items()},
         }

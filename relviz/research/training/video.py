@@ -78,13 +78,15 @@ def train(recipe: Recipe, examples: Sequence[Example], embedder: TextEmbedder, s
 
 @torch.no_grad()
 def _summarise(model: Network, head: WordHead, data: Sequence[Sample]) -> None:
-    """Fill in `typical` from the trained model's view of its data."""
+    """Fill in `typical` and `expected` from the trained model's view of its data."""
     terms = torch.cat([torch.eye(len(head.cells)).to(head.cells), head.cells.sum(dim=2), head.cells.sum(dim=1)], dim=1)
     totals, counts = terms.new_zeros(2, terms.shape[1])
     for start in range(0, len(data), 512):
         batch = data[start : start + 512]
         windows = Windows.joined([sample.windows for sample in batch]).to(terms.device)
         truth = (torch.cat([sample.truth for sample in batch]).to(terms) @ terms).clamp(max=1)
-        totals += (truth * torch.cat(head.chances(model(windows).pairs), dim=1)).sum(dim=0)
+        chances = head.chances(model(windows).pairs)
+        totals += (truth * torch.cat(chances, dim=1)).sum(dim=0)
+        head.expected += chances[1].T @ chances[2]
         counts += truth.sum(dim=0)
     head.typical.copy_((totals + 1) / (counts + 2))
