@@ -78,9 +78,9 @@ def test_a_verb_and_a_place_that_never_met_are_joined(tmp_path):
 def test_the_papers_configuration_trains_and_scores(tmp_path, own_scenes, detector):
     assert train(tmp_path, own_scenes, PAPER) == 0
     analysis = clip(("dog", [150, 300, 350, 500], 100), ("sheep", [620, 300, 820, 500], 100))
-    scene = detector.with_checkpoint(tmp_path / "out").score(analysis, "herding, behind", min_score=0)
+    scene = detector.with_checkpoint(tmp_path / "out").score(analysis, "herding, vaulting", min_score=0)
     assert len(scores(scene)) == 4
-    assert {relation.predicate for relation in scene.relations if relation.novel} == {"behind"}
+    assert {relation.predicate for relation in scene.relations if relation.novel} == {"vaulting"}
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, own_scenes, monkeypatch):
