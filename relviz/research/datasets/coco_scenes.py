@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +25,9 @@ SAME_BOX = 0.5
 # True in plain English, but not labelled under V-COCO's rules: these are neither trained on nor counted.
 _LEFT_OUT = {"riding": {"skateboard", "surfboard", "snowboard", "skis"}, "eating": {"bowl"}}
 _GENERAL_VERBS = ("using", "watching")
-# COCO's classes that can act. No other does any of V-COCO's verbs.
+# COCO's classes that can act. No other does any of V-COCO's verbs, except that a cup too can be sitting on a table.
 _ANIMATE = frozenset("person bird cat dog horse sheep cow elephant bear zebra giraffe".split())
+_RESTING_VERBS = ("sitting on", "lying on")
 # Beside `INVERSES`: what holds the other way round just when these do.
 _CONVERSES = {"touching": "touching", "far away from": "far away from", "containing": "inside", "inside": "containing"}
 
@@ -85,6 +87,7 @@ def read_vcoco(folder: Path, split: str) -> list[CocoScene]:
         # Whoever interacts with a thing at all may be doing what V-COCO has no word for.
         ignored |= {(subject, verb, target) for subject, _, target in scene.relations for verb in _GENERAL_VERBS}
         things = {id for id, label in enumerate(labels) if label not in _ANIMATE}
+        ignored |= set(product(things, _RESTING_VERBS, range(len(labels))))
         relations = tuple(Relation(*triplet, 1.0) for triplet in scene.relations if triplet not in ignored)
         example = Example(analysis, relations, "vcoco", frozenset({*scene.labelled, *things}), ignored)
         scenes.append(CocoScene(example, photo, frozenset(scene.labelled)))

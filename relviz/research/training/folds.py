@@ -48,8 +48,8 @@ class CrossValidation:
 
     def __init__(self, recipe: Recipe, reader: Reader, embedder: TextEmbedder) -> None:
         self._recipe, self._reader, self._embedder = recipe, reader, embedder
-        self._networks = {network.kind: network for network in map(read_recipe, recipe.networks)}
-        if self._networks.keys() != {"photo", "video"}:
+        self.networks = {network.kind: network for network in map(read_recipe, recipe.networks)}
+        if self.networks.keys() != {"photo", "video"}:
             raise RelvizError("A calibration's `networks` must be the configs of a photo model and of a video model.")
         self.examples = reader.all_examples(recipe)
 
@@ -66,22 +66,28 @@ class CrossValidation:
         return list(dict.fromkeys(ranked))
 
     def fold(self, index: int) -> Fold:
-        hidden = frozenset(self.verbs[index::FOLDS])
-        unverified = self.verbs[(index + 1) % FOLDS :: FOLDS][1::2]
-        held_out = [example for example in self.examples if zlib.crc32(_group(example).encode()) % FOLDS == index]
-        groups, graph = set(map(_group, held_out)), KnowledgeGraph.load().without_verbs(hidden)
+        networks = (self.trained(self.networks[kind], index) for kind in ("photo", "video"))
+        photos, videos = cast(tuple[PhotoModel, Dcran], tuple(networks))
+        hidden = self.hidden(index)
+        return Fold(photos, videos, KnowledgeGraph.load().without_verbs(hidden), hidden, self._held_out(index))
 
-        def trained(recipe: Recipe) -> RelationModel:
-            key = hashlib.sha256(repr((recipe, sorted(hidden), unverified, sorted(groups))).encode()).hexdigest()
-            folder = cache_folder() / "folds" / key
-            if not (folder / "config.json").exists():
-                rest = [example for example in self._reader.all_examples(recipe) if _group(example) not in groups]
-                rest = without_verbs(without_verbs(rest, hidden), unverified, EXHAUSTIVE)
-                checkpoint.save(_train(recipe, rest, self._embedder, graph), folder)
-            return checkpoint.load(folder)
+    def hidden(self, index: int) -> frozenset[str]:
+        return frozenset(self.verbs[index::FOLDS])
 
-        networks = trained(self._networks["photo"]), trained(self._networks["video"])
-        return Fold(cast(PhotoModel, networks[0]), cast(Dcran, networks[1]), graph, hidden, held_out)
+    def trained(self, network: Recipe, index: int) -> RelationModel:
+        """A network that met neither the fold's examples nor its verbs. Each fold has its own seed."""
+        recipe, hidden = network.seeded(network.schedule.seed + index), self.hidden(index)
+        unverified, groups = self.verbs[(index + 1) % FOLDS :: FOLDS][1::2], set(map(_group, self._held_out(index)))
+        key = hashlib.sha256(repr((recipe, sorted(hidden), unverified, sorted(groups))).encode()).hexdigest()
+        folder = cache_folder() / "folds" / key
+        if not (folder / "config.json").exists():
+            rest = [example for example in self._reader.all_examples(recipe) if _group(example) not in groups]
+            rest = without_verbs(without_verbs(rest, hidden), unverified, EXHAUSTIVE)
+            checkpoint.save(_train(recipe, rest, self._embedder, KnowledgeGraph.load().without_verbs(hidden)), folder)
+        return checkpoint.load(folder)
+
+    def _held_out(self, index: int) -> list[Example]:
+        return [example for example in self.examples if zlib.crc32(_group(example).encode()) % FOLDS == index]
 
 
 def _group(example: Example) -> str:
