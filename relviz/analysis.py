@@ -21,6 +21,12 @@ FAST_BACKBONE = "ViT-B/32"
 Key = TypeVar("Key")
 Progress = Callable[[str, float], None]
 """Told a stage's name and the fraction of it that is done. It cancels the work by raising."""
+CropKey = tuple[int, ...]
+"""What a crop shows: the id of one track, or the ids of a pair with the lower first."""
+
+
+def no_progress(stage: str, done: float) -> None:
+    """The `Progress` that reports nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +43,11 @@ class Features:
     def nearest(self, times: ArrayLike) -> Array:
         """For each of `times`, the index of the embedding that was taken closest to it."""
         return np.searchsorted(self._midpoints, times)
+
+    def select(self, rows: Array | slice) -> Features:
+        """The embeddings that a mask, a slice or an array of indices chooses."""
+        fast_vectors = None if self.fast_vectors is None else self.fast_vectors[rows]
+        return Features(self.times[rows], self.vectors[rows], fast_vectors)
 
     @cached_property
     def _midpoints(self) -> Array:
@@ -90,18 +101,28 @@ class Analysis:
         """The features of the box around both tracks, if it was cropped."""
         return self.union_embeddings.get((min(one, other), max(one, other)))
 
+    @property
+    def crops(self) -> dict[CropKey, Features]:
+        """The object embeddings and the union embeddings in one mapping."""
+        objects = [((id,), features) for id, features in self.object_embeddings.items()]
+        return dict([*objects, *self.union_embeddings.items()])
+
+    def with_crops(self, crops: Mapping[CropKey, Features]) -> Analysis:
+        """The analysis with these object and union embeddings in place of its own."""
+        return replace(
+            self,
+            object_embeddings={key[0]: features for key, features in crops.items() if len(key) == 1},
+            union_embeddings={(key[0], key[1]): features for key, features in crops.items() if len(key) == 2},
+        )
+
     def with_backbone(self, name: str) -> Analysis:
         """The analysis as a model of that backbone may read it: with that backbone's embeddings, or with none."""
         if name == self.backbone:
             return self
         if name != FAST_BACKBONE:
             return self.blanked()
-
-        def fast(regions: Mapping[Key, Features]) -> dict[Key, Features]:
-            return {key: Features(f.times, f.fast_vectors) for key, f in regions.items() if f.fast_vectors is not None}
-
-        objects, unions = fast(self.object_embeddings), fast(self.union_embeddings)
-        return replace(self, backbone=name, object_embeddings=objects, union_embeddings=unions)
+        fast = {key: Features(f.times, f.fast_vectors) for key, f in self.crops.items() if f.fast_vectors is not None}
+        return replace(self, backbone=name).with_crops(fast)
 
     def renamed(self, track_id: int, label: str) -> Analysis:
         tracks = tuple(replace(track, label=label) if track.id == track_id else track for track in self.tracks)
@@ -112,31 +133,22 @@ class Analysis:
 
     def blanked(self) -> Analysis:
         """The same boxes and labels with no pixels."""
-        return replace(self, object_embeddings={}, union_embeddings={})
+        return self.with_crops({})
 
     def backwards(self) -> Analysis:
         """The analysis of the same video played backwards."""
         end = max((track.times[-1] for track in self.tracks), default=0.0)
-
-        def turned(regions: Mapping[Key, Features]) -> dict[Key, Features]:
-            return {
-                key: Features(
-                    end - f.times[::-1], f.vectors[::-1], None if f.fast_vectors is None else f.fast_vectors[::-1]
-                )
-                for key, f in regions.items()
-            }
-
-        return replace(
-            self,
-            tracks=tuple(replace(t, times=end - t.times[::-1], boxes=t.boxes[::-1]) for t in self.tracks),
-            object_embeddings=turned(self.object_embeddings),
-            union_embeddings=turned(self.union_embeddings),
-            camera=self.camera and Camera(end - self.camera.times[::-1], self.camera.moves[::-1]),
-        )
+        tracks = tuple(replace(t, times=end - t.times[::-1], boxes=t.boxes[::-1]) for t in self.tracks)
+        camera = self.camera and Camera(end - self.camera.times[::-1], self.camera.moves[::-1])
+        crops = {
+            key: replace(features.select(np.s_[::-1]), times=end - features.times[::-1])
+            for key, features in self.crops.items()
+        }
+        return replace(self, tracks=tracks, camera=camera).with_crops(crops)
 
     def save(self, path: str | Path) -> None:
         """Write it in the format of docs/formats.md, which holds no pickle."""
-        regions = {(id,): found for id, found in self.object_embeddings.items()} | dict(self.union_embeddings)
+        regions = self.crops
         thumbnails = [np.frombuffer(self.thumbnails.get(track.id, b""), np.uint8) for track in self.tracks]
         header = Header(
             media=self.media,
@@ -182,20 +194,20 @@ class Analysis:
             split(arrays, "crop_times", crops, float),
             *(split(arrays, name, crops, np.float32) for name in ("vectors", "fast_vectors")),
         )
-        regions = [(record.ids, Features(*found)) for record, found in zip(header.regions, embeddings, strict=True)]
-        return cls(
+        analysis = cls(
             header.media,
             tuple(
                 Track(r.id, r.label, r.score, times, boxes, r.number, np.array(r.outline) if r.outline else None)
                 for r, times, boxes in paths
             ),
             header.backbone,
-            object_embeddings={ids[0]: found for ids, found in regions if len(ids) == 1},
-            union_embeddings={ids: found for ids, found in regions if len(ids) == 2},
             camera=Camera(arrays["camera"][:, 0], arrays["camera"][:, 1:]) if "camera" in arrays else None,
             thumbnails={r.id: data.tobytes() for r, data in zip(header.tracks, thumbnails, strict=False) if len(data)},
             notes=header.notes,
             detector=header.detector,
             trim=header.trim,
             looked_for=header.looked_for,
+        )
+        return analysis.with_crops(
+            {record.ids: Features(*found) for record, found in zip(header.regions, embeddings, strict=True)}
         )

@@ -30,8 +30,8 @@ Array = NDArray[Any]
 
 DEFAULT_MIN_SCORE = 0.3
 
-# Times are stored to the millisecond, so a track is taken to begin and end this much beyond its samples.
-_SLACK = 1e-3
+TIME_SLACK = 1e-3
+"""Times are saved to the millisecond, so two that differ by less than this many seconds are the same."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class Track:
 
     `number` fixes the number in its name: 2 for "person 2", and 0 for none.
 
-    `outline`, if it has one, is a polygon of shape (K, 2) in shares of its box, so that it moves with the box: (0, 0)
-    is the top left corner and (1, 1) the bottom right.
+    `outline`, if it has one, is a polygon of shape (K, 2) in fractions of its box, so that it moves with the box:
+    (0, 0) is the top left corner and (1, 1) the bottom right.
     """
 
     id: int
@@ -66,7 +66,10 @@ class Track:
 
     @cached_property
     def spans(self) -> Array:
-        """The (start, end) of each stretch in view. A pause of over a second and three usual steps parts two."""
+        """(S, 2): the start and end of each period in view.
+
+        A gap between samples ends a period if it is longer than both a second and three times the median gap.
+        """
         steps = np.diff(self.times)
         pauses = np.flatnonzero(steps > max(1.0, 3 * float(np.median(steps)))) if len(steps) else np.empty(0, int)
         return np.stack([self.times[np.r_[0, pauses + 1]], self.times[np.r_[pauses, -1]]], axis=1)
@@ -79,8 +82,8 @@ class Track:
         """As `interpolated`, but NaN while the object is out of view."""
         at = np.asarray(times, dtype=float)
         boxes = self.interpolated(at)
-        span = np.searchsorted(self.spans[:, 0] - _SLACK, at, side="right") - 1
-        boxes[(span < 0) | (at > self.spans[span, 1] + _SLACK)] = np.nan
+        span = np.searchsorted(self.spans[:, 0] - TIME_SLACK, at, side="right") - 1
+        boxes[(span < 0) | (at > self.spans[span, 1] + TIME_SLACK)] = np.nan
         return boxes
 
 
@@ -182,7 +185,7 @@ class SceneGraph:
         totals = Counter(track.label for track in self.objects)
         fixed = {(track.label, track.number): track.id for track in self.objects[::-1] if track.number is not None}
         numbers = {track_id: number for (_, number), track_id in fixed.items()}
-        last = dict(sorted(fixed.keys()))
+        last = dict(sorted(fixed.keys()))  # the highest fixed number of each label
         for track in self.objects:
             if track.id not in numbers:
                 last[track.label] = last.get(track.label, 0) + 1
@@ -267,12 +270,13 @@ class SceneGraph:
     def from_dict(cls, data: Any, name: str = "The dictionary") -> SceneGraph:
         """The reverse of `to_dict`. Typed relations that were edited out of order are put best first again."""
         record = validate(data, name)
+        relations = sorted(record.relations, key=lambda item: -item.score) if record.typed else record.relations
         return cls(
             media=Media(**vars(record.media)),
             objects=tuple(map(_track, record.objects)),
             relations=tuple(
                 Relation(**{**vars(item), "facts": tuple(Fact(**vars(fact)) for fact in item.facts)})
-                for item in sorted(record.relations, key=lambda item: -item.score * record.typed)
+                for item in relations
             ),
             predicates=record.predicates,
             notes=record.notes,

@@ -1,6 +1,8 @@
 """Tell a photo from a video by its contents, whatever its name says."""
 
 import os
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ from PIL import Image
 
 from relviz.errors import RelvizError
 from relviz.io.media.photo import Photo, photo_from_array, photo_from_image, read_photo
+from relviz.io.media.pictures import resized
 from relviz.io.media.video import Video
 from relviz.limits import MAX_FILE_BYTES
 from relviz.scene import Array, Media
@@ -54,6 +57,15 @@ def check_media(path: Path, start: float | None = None, end: float | None = None
     if isinstance(opened, Video):
         opened.times_between(start, end)
     return opened.media
+
+
+def pictures_at(opened: Photo | Video, times: Array, size: tuple[int, int]) -> Iterator[Array]:
+    """The RGB picture at each of the rising `times`, at (width, height)."""
+    if isinstance(opened, Photo):
+        yield from [resized(opened.pixels, size)] * len(times)
+        return
+    with closing(opened.frames_at(times)) as frames:
+        yield from (frame.rgb(size) for frame in frames)
 
 
 def media_files(folder: Path) -> list[Path]:

@@ -5,7 +5,7 @@ import numpy as np
 
 from relviz.scene import Array
 
-_THUMBNAIL = 112
+_THUMBNAIL = 112  # pixels a side
 _WORKING_SIDE = 2048
 _WHITES = (1, 255, 1023, 4095, 16383, 65535)  # Cameras leave high bits unused.
 
@@ -22,6 +22,11 @@ def resized(picture: Array, size: tuple[int, int]) -> Array:
         height, width = picture.shape[0] // 2, picture.shape[1] // 2
         picture = cv2.resize(picture[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
     return picture if picture.shape[1::-1] == size else cv2.resize(picture, size, interpolation=cv2.INTER_LINEAR)
+
+
+def box_scale(source: tuple[int, int], target: tuple[int, int]) -> Array:
+    """(4,): what to multiply a box by to take it from a picture of one (width, height) to another."""
+    return np.tile(np.divide(target, source), 2)
 
 
 def widened(boxes: Array, share: float) -> Array:

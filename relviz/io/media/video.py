@@ -15,9 +15,9 @@ from relviz.io.media.container import packets, video_stream
 from relviz.io.media.frame import Frame, Layout
 from relviz.io.media.timing import MOST_REORDERED, FrameClock, read_index
 from relviz.limits import MAX_FRAME_PIXELS, MAX_SECONDS
-from relviz.scene import Array, Media
+from relviz.scene import TIME_SLACK, Array, Media
 
-_SLACK = 1e-4
+_ROUNDING = 1e-4  # seconds by which a frame may lie before a start or an end and still be at it
 # These come with one packet and hold for all that follow.
 _LASTING_SIDE_DATA: Final = ("new_extradata", "palette")
 
@@ -58,7 +58,7 @@ class Video:
         start, end = start or 0.0, np.inf if end is None else end
         if not 0 <= start < end:
             raise RelvizError(f"The start ({start:g} s) must be at least 0 and come before the end ({end:g} s).")
-        times = self.times[(self.times >= start - _SLACK) & (self.times < end - _SLACK)]
+        times = self.times[(self.times >= start - _ROUNDING) & (self.times < end - _ROUNDING)]
         if not len(times):
             until = f"to {end:g} s" if np.isfinite(end) else "on"
             raise RelvizError(
@@ -80,13 +80,23 @@ class Video:
         for threads in (True, False):
             with closing(self._frames_from(max(begin, last), threads)) as frames:
                 for frame in frames:
-                    if end is not None and frame.time >= end - _SLACK:
+                    if end is not None and frame.time >= end - _ROUNDING:
                         return
                     if frame.time > last:
                         last = frame.time
                         yield frame
             if last >= self.times[-1]:
                 return
+
+    def frames_at(self, times: Array) -> Generator[Frame, None, None]:
+        """For each of the rising `times`, the first frame that is shown then or later, from one pass."""
+        waiting = 0
+        start, end = self.times[np.searchsorted(self.times, times[[0, -1]] - TIME_SLACK).clip(max=len(self.times) - 1)]
+        with closing(self.frames(start, end + TIME_SLACK)) as frames:
+            for frame in frames:
+                while waiting < len(times) and times[waiting] <= frame.time + TIME_SLACK:
+                    waiting += 1
+                    yield frame
 
     def _frames_from(self, begin: float, threads: bool) -> Generator[Frame, None, None]:
         """Try the nearest key frame, and go further back if the clock has not settled by `begin`."""
