@@ -77,7 +77,7 @@ def _column(rows: list[list[str]]) -> list[str]:
 
 
 def _heading(cell: str) -> str:
-    """ "Predicates:", "predicate_name" and "Class label" come to their first word."""
+    """The word that matters in a heading: "predicate" in "Predicates:" or "predicate_name"."""
     words = re.fullmatch(r"(?:display )?(\w+?)(?:(?<=ss)es|(?<!s)s)?(?: ?(?:name|label|text)s?)?", plain(cell))
     return words[1].replace("categorie", "category") if words else ""
 

@@ -16,7 +16,7 @@ from relviz.io.files import locked, remove_abandoned, scratch_folder
 from relviz.io.receipts import (
     LEDGER,
     Receipt,
-    Written,
+    WrittenFile,
     analysis_path,
     file_digest,
     fingerprint,
@@ -38,6 +38,7 @@ _SUFFIXES = (
     ".overlay.mp4",
 )
 _LONGEST_NAME = 200  # bytes, which leaves room for the suffixes
+_NAME_CHOICES = 5  # how many `_candidate_names` gives
 
 
 @dataclass(frozen=True)
@@ -111,12 +112,12 @@ class Output:
     def _place(self, made: Path, kind: str, stem: str, suffix: str, receipt: Receipt, basis: str = "") -> Path:
         paths = (self.folder / f"{numbered}{suffix}" for numbered in _numbered(stem))
         path, status = next(path for path in paths if not os.path.lexists(path)), made.stat()
-        written = Written(path.name, status.st_size, status.st_mtime_ns, file_digest(made), basis)
+        written = WrittenFile(path.name, status.st_size, status.st_mtime_ns, file_digest(made), basis)
         # The receipt comes first: if the process dies between the two, the file is missing rather than a stranger's.
         write_receipt(self.folder, self.name, replace(receipt, files=receipt.files | {kind: written}))
         return made.rename(path)
 
-    def _discard(self, file: Written) -> None:
+    def _discard(self, file: WrittenFile) -> None:
         if file.name in self.inputs or not file.is_intact(self.folder):
             return
         path = self.folder / file.name
@@ -133,7 +134,7 @@ class Output:
         return not _holds_name(read_receipt(self.folder, self.name), self.folder)
 
     def _alternatives(self) -> Iterable[Output]:
-        names = _names(self.source)
+        names = _candidate_names(self.source)
         return (replace(self, name=name) for name in chain([self.name], filter(_fits, names), _numbered(names[-1])))
 
     def _lock(self) -> AbstractContextManager[object]:
@@ -159,13 +160,13 @@ def assign(sources: Sequence[Path], folder: Path, also_read: Sequence[Path] = ()
     def free(name: str) -> bool:
         return name.casefold() not in taken and _fits(name) and not _present(folder, name)
 
-    for level in range(5):
-        wishes = {source: _names(source)[level] for source in sources if source not in names}
-        demand = Counter(name.casefold() for name in wishes.values())
+    for level in range(_NAME_CHOICES):
+        wanted = {source: _candidate_names(source)[level] for source in sources if source not in names}
+        demand = Counter(name.casefold() for name in wanted.values())
         granted = {
             source: name
-            for source, name in wishes.items()
-            if level == 4 or (demand[name.casefold()] == 1 and free(name))
+            for source, name in wanted.items()
+            if level == _NAME_CHOICES - 1 or (demand[name.casefold()] == 1 and free(name))
         }
         names |= granted
         taken |= {name.casefold() for name in granted.values()}
@@ -211,7 +212,8 @@ def _fits(name: str) -> bool:
     return len(os.fsencode(name)) <= _LONGEST_NAME
 
 
-def _names(source: Path) -> tuple[str, ...]:
+def _candidate_names(source: Path) -> tuple[str, ...]:
+    """Names for the results of `source`, the plainest first. The last is unique to its path."""
     parent, digest = source.parent.name, hashlib.sha256(os.fsencode(source)).hexdigest()[:10]
     return (
         source.stem,
@@ -223,4 +225,5 @@ def _names(source: Path) -> tuple[str, ...]:
 
 
 def _numbered(name: str) -> Iterable[str]:
+    """NAME, NAME.new, NAME.new2 and so on without end."""
     return chain([name], (f"{name}.new{number}" for number in chain([""], count(2))))

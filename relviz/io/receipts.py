@@ -13,7 +13,7 @@ _VERSION = 2
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenFile:
     """A file as relviz left it. `basis` is the digest of the JSON that an export was made from.
 
     Receipts of version 1 have no `digest`, and their `modified` time, in nanoseconds, is the latest that it can be.
@@ -39,13 +39,14 @@ class Written:
 class Receipt:
     """What was made of the input at `source`, whose contents had `digest`: `files` by kind, all under one `stamp`.
 
+    The `stamp` is a digest of the settings and the input, so results with another one are out of date.
     `analysis` is the key of the analysis that they were scored from, and `fingerprint` the input's at that time.
     """
 
     source: str
     digest: str = ""
     stamp: str = ""
-    files: dict[str, Written] = field(default_factory=dict)
+    files: dict[str, WrittenFile] = field(default_factory=dict)
     version: int = _VERSION
     analysis: str = ""
     fingerprint: str = ""
@@ -82,11 +83,13 @@ def read_receipt(folder: Path, name: str) -> Receipt | None:
             raise RelvizError(f"{folder} was written by a newer relviz: upgrade, or choose another folder.")
         if record["version"] == 1:  # It was saved right after its files, and lists their names and sizes.
             files = {
-                kind: Written(file, size, path.stat().st_mtime_ns) for kind, (file, size) in record["files"].items()
+                kind: WrittenFile(file, size, path.stat().st_mtime_ns) for kind, (file, size) in record["files"].items()
             }
             receipt = Receipt(record["source"], files=files)
         else:
-            receipt = Receipt(**record | {"files": {kind: Written(**file) for kind, file in record["files"].items()}})
+            receipt = Receipt(
+                **record | {"files": {kind: WrittenFile(**file) for kind, file in record["files"].items()}}
+            )
         names = [receipt.analysis, *(file.name for file in receipt.files.values())]
         return receipt if all(Path(name).name == name for name in names) else None
     except (OSError, ValueError, TypeError, KeyError, AttributeError):

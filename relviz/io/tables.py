@@ -39,16 +39,16 @@ def read_text(path: str | Path, largest: int = MAX_TEXT_BYTES) -> str:
 
 
 def table_rows(path: str | Path, largest: int = MAX_TEXT_BYTES) -> Generator[list[str], None, None]:
-    """The rows of a file parted by commas, semicolons or tabs: stripped, without empty rows, `sep=` or code fences."""
+    """The rows of a CSV file with commas, semicolons or tabs: stripped, without empty rows, `sep=` or code fences."""
     with open_text(path, largest) as file:
         head = file.read(20_000) + file.readline()
 
-        def parted(mark: str) -> int:
+        def rows_split_by(mark: str) -> int:
             return sum(len(row) > 1 for row in islice(_rows(io.StringIO(head[:20_000]), mark), 50))
 
         try:
-            # The right delimiter is the one that parts the most of the first rows.
-            yield from _rows(chain(io.StringIO(head), file), max("\t;,", key=parted))
+            # The right delimiter is the one that splits the most of the first rows.
+            yield from _rows(chain(io.StringIO(head), file), max("\t;,", key=rows_split_by))
         except csv.Error as error:
             raise RelvizError(f"{Path(path).name} is not a table ({error}).") from error
 

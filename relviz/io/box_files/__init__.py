@@ -5,7 +5,7 @@ hand, and `tracks` turns it into tracks.
 """
 
 from relviz.io.box_files.entries import UNNAMED
-from relviz.io.box_files.reading import BoxFile, read_boxes, serves_many
+from relviz.io.box_files.reading import serves_many
 from relviz.io.box_files.tracks import Unlinked, check_fit, read_tracks
 
-__all__ = ["UNNAMED", "BoxFile", "Unlinked", "check_fit", "read_boxes", "read_tracks", "serves_many"]
+__all__ = ["UNNAMED", "Unlinked", "check_fit", "read_tracks", "serves_many"]

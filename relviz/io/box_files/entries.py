@@ -24,7 +24,7 @@ UNNAMED = "object"
 FRACTIONS = (1.0, 1.0)
 """The size of a picture whose boxes are given as fractions of it."""
 
-_LARGEST = 1e7
+_LARGEST = 1e7  # for a coordinate or a frame number; float32 holds whole numbers up to here exactly
 
 
 class NotBoxes(RelvizError):
@@ -117,6 +117,6 @@ def _track_id(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _label(text: str) -> str:
-    """A number is no name."""
+    """A class name with its spaces tidied. A bare class number says nothing, and becomes `UNNAMED`."""
     name = " ".join(unicodedata.normalize("NFC", text).split())
     return sys.intern(name) if name and not is_number(name) else UNNAMED

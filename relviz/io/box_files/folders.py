@@ -13,7 +13,8 @@ from relviz.io.box_files.names import entry_keys, media_keys, video_keys
 from relviz.io.box_files.reading import BoxFile, read_file
 from relviz.scene import Media
 
-_SUFFIXES = (".json", ".xml", ".csv", ".tsv", ".txt")
+_SELF_NAMING_SUFFIXES = (".json", ".xml", ".csv", ".tsv")  # Their contents can say which media they are for.
+_SUFFIXES = (*_SELF_NAMING_SUFFIXES, ".txt")
 
 
 class Folder:
@@ -49,7 +50,7 @@ class Folder:
         named = _read(next((self._by_name[key] for key in keys if key in self._by_name), []))
         if media.kind == "video" and not any(entry.sequence for file in named for entry in file.entries):
             named += _read(self._by_video.get(keys[0], []))
-        index = self._index((".json",) if named else _SUFFIXES[:-1])
+        index = self._index((".json",) if named else _SELF_NAMING_SUFFIXES)
         others = {path for key in keys for path in index.get(key, ())} - {file.path for file in named}
         return dict.fromkeys(named, True) | dict.fromkeys(_read(sorted(others)), False)
 

@@ -23,7 +23,10 @@ _KEPT_FILES = 4  # A data set has a file for each of its splits.
 
 
 class BoxFile:
-    """A file's entries, with those of each key of a name, and the frames of each key of a video."""
+    """A file's entries.
+
+    By the keys that `names.py` makes, `by_name` finds those of a photo or a video, and `by_video` those of its frames.
+    """
 
     def __init__(self, path: Path, entries: list[Entry]) -> None:
         self.path, self.entries = path, entries
@@ -33,17 +36,11 @@ class BoxFile:
             for key in entry_keys(entry.name) if entry.name else ():
                 self.by_name[key].append(entry)
             for key in [stem(entry.video)] if entry.video else set(video_keys(entry.name)):
-                self.by_video[key] += [entry] * (not entry.sequence)
+                self.by_video[key] += [] if entry.sequence else [entry]
 
 
-_shared: dict[tuple[Path, int, int], BoxFile] = {}
+_recent_files: dict[tuple[Path, int, int], BoxFile] = {}
 _lock = threading.Lock()
-
-
-def read_boxes(path: Path) -> SceneGraph | BoxFile:
-    """What a file holds, as far as that can be checked without its media."""
-    file = read_given(path)
-    return next((entry.scene for entry in file.entries if entry.scene), file)
 
 
 def serves_many(path: Path) -> bool:
@@ -69,12 +66,12 @@ def read_file(path: Path) -> BoxFile:
     except OSError as error:
         raise RelvizError(f"{path.name} cannot be read: {error.strerror}.") from error
     key = path.absolute(), status.st_mtime_ns, status.st_size
-    file = _shared.get(key) or BoxFile(path.absolute(), _entries(path))
+    file = _recent_files.get(key) or BoxFile(path.absolute(), _entries(path))
     if len(file.entries) > 1:
         with _lock:
-            _shared[key] = file
-            if len(_shared) > _KEPT_FILES:
-                del _shared[next(iter(_shared))]
+            _recent_files[key] = file
+            if len(_recent_files) > _KEPT_FILES:
+                del _recent_files[next(iter(_recent_files))]
     return file
 
 

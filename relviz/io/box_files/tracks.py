@@ -14,6 +14,9 @@ from relviz.io.media import Photo, Video
 from relviz.limits import MAX_GIVEN_TRACKS, MAX_PHRASE_CHARACTERS
 from relviz.scene import Array, Media, Track
 
+_MAX_OVERRUN = 0.5  # seconds by which boxes may outlast the media
+_MAX_STRETCH = 0.02  # by how much a file's aspect ratio may differ from the media's
+
 
 @dataclass(frozen=True, eq=False)
 class Unlinked:
@@ -37,7 +40,7 @@ def read_tracks(path: Path, opened: Photo | Video, source: Path | None = None) -
     if entry.scene:
         tracks = [replace(track, boxes=track.boxes * scale) for track in entry.scene.objects]
     else:
-        tracks = _gathered(entry, scale, opened.times if isinstance(opened, Video) else np.zeros(1), name, media)
+        tracks = _tracks_of(entry, scale, opened.times if isinstance(opened, Video) else np.zeros(1), name, media)
     check_fit(tracks, name, media)
     return tracks
 
@@ -46,7 +49,7 @@ def check_fit(tracks: Sequence[Track | Unlinked], name: str, media: Media) -> No
     """Refuse tracks that cannot be those of `media`. `name` is what the error calls them."""
     inside = total = 0
     for track in tracks:
-        if track.times[-1] > media.duration + 0.5:
+        if track.times[-1] > media.duration + _MAX_OVERRUN:
             raise RelvizError(f"{name} has boxes after the end of {media.name}, which lasts {media.duration:.1f} s.")
         if media.kind == "image" and len(track.times) > 1:
             raise RelvizError(f"{name} has an object with several boxes, but {media.name} is a photo.")
@@ -66,7 +69,7 @@ def _scale(entry: Entry, name: str, media: Media) -> Array:
     """A file that states its picture's size also fits a larger or a smaller copy, but not one of another shape."""
     width, height = entry.size or (media.width, media.height)
     scale = np.array([media.width / width, media.height / height] * 2)
-    reshaped = entry.size != FRACTIONS and abs(scale[0] / scale[1] - 1) > 0.02
+    reshaped = entry.size != FRACTIONS and abs(scale[0] / scale[1] - 1) > _MAX_STRETCH
     if reshaped or (entry.scene and entry.scene.media.kind != media.kind):
         raise RelvizError(
             f"{name} is for a {width:g}x{height:g} {'video' if entry.sequence else 'image'}, "
@@ -75,40 +78,41 @@ def _scale(entry: Entry, name: str, media: Media) -> Array:
     return scale
 
 
-def _gathered(entry: Entry, scale: Array, times: Array, name: str, media: Media) -> list[Track | Unlinked]:
+def _tracks_of(entry: Entry, scale: Array, times: Array, name: str, media: Media) -> list[Track | Unlinked]:
     """Tracks keep their ids if those are all whole numbers, and are numbered in order if not."""
     table = entry.table
     if not len(table):
         return []
+    frames, scores, corners = table[:, 0], table[:, 1], table[:, 2:]
     if not entry.sequence and len(times) > 1:
         raise RelvizError(f"{name} has no frame numbers, which {media.name} needs since it is a video.")
     first = entry.first_frame if entry.rate else _first_frame(entry, len(times), name, media)
-    sides = table[:, 4:] - table[:, 2:4]
+    sides = corners[:, 2:] - corners[:, :2]
     if (sides < 0).any():
         raise RelvizError(f"{name} has a box of negative size: check the order of its columns.")
     # Tools write empty boxes as placeholders, and ground truth marks what is to be ignored with a score of 0.
-    kept = ~(sides == 0).any(axis=1) & ((table[:, 1] != 0) | ~table[:, 1].any())
+    kept = ~(sides == 0).any(axis=1) & ((scores != 0) | ~scores.any())
     del sides
     groups, labels = dict(_groups(entry, kept, len(times) == 1, name)), np.array(entry.labels, object)
-    loose = groups.pop("", None)
+    unlinked = groups.pop("", None)
     numbered = all(key.isdecimal() and len(key) < 10 for key in groups)
     tracks = []
     for index, (key, rows) in enumerate(groups.items()):
         rows = _once_a_frame(table, rows, key, name)
-        frames, boxes = table[rows, 0].astype(int) - first, (table[rows, 2:] * scale).round(2)
+        own, boxes = frames[rows].astype(int) - first, (corners[rows] * scale).round(2)
         at, boxes = (
-            _between_keyframes(frames / entry.rate, boxes, entry.rate, times) if entry.rate else (times[frames], boxes)
+            _between_keyframes(own / entry.rate, boxes, entry.rate, times) if entry.rate else (times[own], boxes)
         )
         label = next((label for label, _ in Counter(labels[rows]).most_common() if label != UNNAMED), UNNAMED)
-        score = round(float(table[rows, 1].mean(dtype=float)), 6)
+        score = round(float(scores[rows].mean(dtype=float)), 6)
         if len(at):
             tracks.append(Track(int(key) if numbered else index, label, score if 0 < score <= 1 else 1.0, at, boxes))
     tracks.sort(key=lambda track: track.id)
-    if loose is None:
+    if unlinked is None:
         return [*tracks]
-    scores = table[loose, 1] if 0 < table[loose, 1].min() <= table[loose, 1].max() <= 1 else np.ones(len(loose))
-    at, boxes = times[table[loose, 0].astype(int) - first], (table[loose, 2:] * scale).round(2)
-    return [*tracks, Unlinked(at, boxes, labels[loose], scores)]
+    scores = scores[unlinked] if 0 < scores[unlinked].min() <= scores[unlinked].max() <= 1 else np.ones(len(unlinked))
+    at, boxes = times[frames[unlinked].astype(int) - first], (corners[unlinked] * scale).round(2)
+    return [*tracks, Unlinked(at, boxes, labels[unlinked], scores)]
 
 
 def _first_frame(entry: Entry, count: int, name: str, media: Media) -> int:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
 
-from relviz.io.media.hdr import LIGHT, standard_range
+from relviz.io.media.hdr import TRANSFER_TABLES, standard_range
 from relviz.io.media.pictures import eight_bit, resized
 from relviz.scene import Array
 
@@ -26,7 +26,7 @@ _LIKE_BT2020 = range(10, 15)
 _YCGCO_TO_RGB = np.array([[1, -1, 1], [1, 1, 0], [1, -1, -1]])
 
 
-class Turn(NamedTuple):
+class Orientation(NamedTuple):
     """The steps, in this order, that set a stored frame upright."""
 
     transpose: bool = False
@@ -42,7 +42,7 @@ class Layout(NamedTuple):
 
     stored: Size
     crop: tuple[int, ...]
-    turn: Turn
+    orientation: Orientation
     size: Size
 
     @classmethod
@@ -51,14 +51,20 @@ class Layout(NamedTuple):
         top, bottom, left, right = struct.unpack("<4I", cropping[:16]) if cropping else (0, 0, 0, 0)
         if top + bottom >= first.height or left + right >= first.width:
             top = bottom = left = right = 0
-        turn, size = _turn(first), (max(1, round((first.width - left - right) * aspect)), first.height - top - bottom)
+        orientation, size = (
+            _orientation(first),
+            (max(1, round((first.width - left - right) * aspect)), first.height - top - bottom),
+        )
         return cls(
-            (first.width, first.height), (top, bottom, left, right), turn, size[::-1] if turn.transpose else size
+            (first.width, first.height),
+            (top, bottom, left, right),
+            orientation,
+            size[::-1] if orientation.transpose else size,
         )
 
     def is_plain(self, first: av.VideoFrame) -> bool:
-        ordinary_colours = first.color_trc not in LIGHT and first.colorspace in (*_CONVERTED, _UNTAGGED)
-        return self.size == self.stored and not any(self.crop) and not any(self.turn) and ordinary_colours
+        ordinary_colours = first.color_trc not in TRANSFER_TABLES and first.colorspace in (*_CONVERTED, _UNTAGGED)
+        return self.size == self.stored and not any(self.crop) and not any(self.orientation) and ordinary_colours
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,21 +78,21 @@ class Frame:
 
     def rgb(self, size: Size | None = None) -> Array:
         """A new upright uint8 array of shape (H, W, 3), at the media's size or at `size`, a (width, height)."""
-        layout, turn, pixels = self._layout, self._layout.turn, _rgb(self._decoded)
-        size, shown = (sides[::-1] if turn.transpose else sides for sides in (size or layout.size, layout.size))
+        layout, orientation, pixels = self._layout, self._layout.orientation, _rgb(self._decoded)
+        size, shown = (sides[::-1] if orientation.transpose else sides for sides in (size or layout.size, layout.size))
         height, width = pixels.shape[:2]
         if (width, height) == layout.stored:
             top, bottom, left, right = layout.crop
             pixels = resized(pixels[top : height - bottom, left : width - right], size)
         else:
             pixels = _padded(pixels, size, width * self._aspect / height * shown[1] / shown[0])
-        if self._decoded.color_trc in LIGHT:
+        if self._decoded.color_trc in TRANSFER_TABLES:
             pixels = standard_range(pixels, self._decoded.color_trc)
-        if turn.transpose:
+        if orientation.transpose:
             pixels = cv2.transpose(pixels)
-        if turn.mirror:
+        if orientation.mirror:
             pixels = cv2.flip(pixels, 1)
-        if turn.flip:
+        if orientation.flip:
             pixels = cv2.flip(pixels, 0)
         return np.ascontiguousarray(pixels)
 
@@ -123,10 +129,10 @@ def _padded(pixels: Array, size: Size, widening: float) -> Array:
     return canvas
 
 
-def _turn(frame: av.VideoFrame) -> Turn:
+def _orientation(frame: av.VideoFrame) -> Orientation:
     """Read the display matrix, which takes a stored (x, y) to (a x + c y, b x + d y)."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
-        return Turn()
+        return Orientation()
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-    return Turn(False, a < 0, d < 0) if abs(a) >= abs(b) else Turn(True, c < 0, b < 0)
+    return Orientation(False, a < 0, d < 0) if abs(a) >= abs(b) else Orientation(True, c < 0, b < 0)

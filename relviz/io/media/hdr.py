@@ -26,21 +26,21 @@ def _hlg_nits(signal: Array) -> Array:
     return 1000 * scene**1.2
 
 
-def _shown(light: Array) -> Array:
+def _tone_mapped(light: Array) -> Array:
     compressed = np.where(light < _KNEE, light, 1 - (1 - _KNEE) * np.exp((_KNEE - light) / (1 - _KNEE)))
     return (255 * compressed ** (1 / 2.4)).round().astype(np.uint8)
 
 
-LIGHT = {
+TRANSFER_TABLES = {
     int(transfer): (nits(_SIGNAL) / _WHITE_NITS).astype(np.float32)
     for transfer, nits in ((ColorTrc.SMPTE2084, _pq_nits), (ColorTrc.ARIB_STD_B67, _hlg_nits))
 }
 """For each HDR transfer function, the light of each 8-bit value, with white at 1."""
 
-_SHOWN_BY_ROOT = _shown(_PEAK * _SIGNAL**2)
+_TONE_MAP = _tone_mapped(_PEAK * _SIGNAL**2)  # indexed by the square root of the light, which keeps shadows apart
 
 
 def standard_range(pixels: Array, transfer: int) -> Array:
-    """BT.2020 RGB uint8 with one of `LIGHT`'s transfer functions, as BT.709."""
-    light = cv2.transform(cv2.LUT(pixels, LIGHT[transfer]), _BT2020_TO_BT709 / _PEAK)
-    return cv2.LUT(cv2.convertScaleAbs(cv2.sqrt(np.maximum(light, 0, out=light)), alpha=255), _SHOWN_BY_ROOT)
+    """BT.2020 RGB uint8 with a transfer function in `TRANSFER_TABLES`, as BT.709."""
+    light = cv2.transform(cv2.LUT(pixels, TRANSFER_TABLES[transfer]), _BT2020_TO_BT709 / _PEAK)
+    return cv2.LUT(cv2.convertScaleAbs(cv2.sqrt(np.maximum(light, 0, out=light)), alpha=255), _TONE_MAP)

@@ -28,7 +28,7 @@ _LEAST_STEP = 1e-3  # seconds: saved times have three decimals
 
 
 @dataclass(frozen=True, eq=False)
-class Index:
+class PacketIndex:
     """A stream's packets in file order. A group of pictures (GOP) runs from one `key` packet to the next.
 
     `stamps` are their times in seconds, and those that are not `shown` give no frame. They are `exact` in a GOP whose
@@ -61,7 +61,7 @@ class Index:
         order = np.lexsort((self.stamps, self.key.cumsum()))
         return (self.shown[order].cumsum() - 1)[order.argsort()]
 
-    def starting_with(self, numbers: Sequence[int]) -> Index:
+    def starting_with(self, numbers: Sequence[int]) -> PacketIndex:
         """Without the packets that the decoder passed over before its first frames, which came from `numbers`.
 
         A recording that begins in mid-stream has packets, also after its first key frame, that refer to lost ones.
@@ -95,7 +95,7 @@ class FrameClock:
     a pass from the start.
     """
 
-    def __init__(self, index: Index, times: Array, from_start: bool) -> None:
+    def __init__(self, index: PacketIndex, times: Array, from_start: bool) -> None:
         self._index, self._times = index, times
         self._rank = self._furthest = -1
         self._time, self.keys = -np.inf, 0
@@ -124,7 +124,7 @@ class FrameClock:
         return self._time
 
 
-def read_index(container: InputContainer, stream: VideoStream) -> Index:
+def read_index(container: InputContainer, stream: VideoStream) -> PacketIndex:
     """Go through the whole file, since headers give wrong frame counts and durations, or none."""
     rows, vp8 = [], stream.codec_context.name == "vp8"
     end, broken = -np.inf, False
@@ -149,7 +149,7 @@ def read_index(container: InputContainer, stream: VideoStream) -> Index:
     step = float(np.median(steps)) if len(steps) else 1 / float(stream.guessed_rate or 25)
     stamps = _joined(_filled(stamps, step), key, step, dts if name in ("mpegts", "mpeg") else None)
     groups = key.cumsum()
-    return Index(
+    return PacketIndex(
         stamps=stamps,
         shown=shown > 0,
         key=key,
@@ -171,7 +171,10 @@ def _filled(stamps: Array, step: float) -> Array:
 
 
 def _joined(stamps: Array, key: Array, step: float, mpeg_dts: Array | None) -> Array:
-    """Make the clock of joined recordings run on. It goes back at a key frame, or in MPEG streams jumps anywhere."""
+    """Stamps that keep rising where recordings were concatenated.
+
+    A joint is a step back at a key frame or, in an MPEG stream, any jump of the decoding times `mpeg_dts`.
+    """
     if mpeg_dts is None:
         joints = (np.diff(stamps) < -step / 2) & key[1:]
     else:

@@ -5,26 +5,26 @@ from typing import Any
 from pydantic import AliasChoices, AliasPath, Field, field_validator
 
 from relviz.io.box_files.entries import Corners, Entry, from_corner, rotated
-from relviz.io.box_files.formats.records import Key, Record, stated_size
+from relviz.io.box_files.formats.records import Id, Record, stated_size
 
 
 class _Image(Record):
-    id: Key
+    id: Id
     file_name: str = ""
     width: float | None = None
     height: float | None = None
-    video_id: Key | None = None
+    video_id: Id | None = None
     frame_id: int | None = Field(None, ge=0)
     frame_index: int | None = Field(None, ge=0)  # TAO's, which counts from 0
 
 
 class _Annotation(Record):
-    image_id: Key
-    category_id: Key | None = None
+    image_id: Id
+    category_id: Id | None = None
     bbox: Corners | None
     score: float | None = None
     rotation: float = Field(0, validation_alias=AliasPath("attributes", "rotation"))
-    track_id: Key | None = Field(
+    track_id: Id | None = Field(
         None, validation_alias=AliasChoices("track_id", "instance_id", AliasPath("attributes", "track_id"))
     )
 
@@ -35,7 +35,7 @@ class _Annotation(Record):
 
 
 class _Named(Record):
-    id: Key
+    id: Id
     name: str = Field("", validation_alias=AliasChoices("name", "file_name"))
     merged: list["_Named"] = Field([])  # TAO lists here the other ids of a category.
 

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from relviz.io.tables import parse_number
 
-Key = Annotated[int | str, Field(union_mode="left_to_right")]
-"""3, 3.0 and "3" are one key."""
+Id = Annotated[int | str, Field(union_mode="left_to_right")]
+"""3, 3.0 and "3" are one id."""
 
 
 class Record(BaseModel):

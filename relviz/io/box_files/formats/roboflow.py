@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import AliasChoices, AliasPath, Field
 
 from relviz.io.box_files.entries import Corners, Entry, from_centre
-from relviz.io.box_files.formats.records import Key, Record, stated_size
+from relviz.io.box_files.formats.records import Id, Record, stated_size
 
 
 class _Centred(Record):
@@ -22,7 +22,7 @@ class _Centred(Record):
 class _Prediction(_Centred):
     label: str = Field("", validation_alias=AliasChoices("class", "class_name"))
     confidence: float = 1.0
-    tracker_id: Key | None = None
+    tracker_id: Id | None = None
     image_path: str = ""
 
 

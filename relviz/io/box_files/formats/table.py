@@ -139,17 +139,17 @@ def _corners(cells: dict[str, str], entry: Entry) -> Corners:
 
 def _without_thousands(rows: Iterable[list[str]], name: str) -> Iterator[list[str]]:
     """The same rows, but a mark that only ever stands as in 1,108 is refused: it may part thousands or decimals."""
-    doubts = {",": "", ".": ""}
+    ambiguous = {",": "", ".": ""}
     for row in rows:
         text = "".join(row)
-        for mark in [mark for mark in doubts if mark in text]:
+        for mark in [mark for mark in ambiguous if mark in text]:
             marked = [cell for cell in row if mark in cell and cell != f"1{mark}000" and re.fullmatch(r"[\d.,]+", cell)]
             if not all(_GROUPED.fullmatch(cell) and cell.index(mark) <= 2 for cell in marked):
-                del doubts[mark]
+                del ambiguous[mark]
             elif marked:
-                doubts[mark] = doubts[mark] or marked[0]
+                ambiguous[mark] = ambiguous[mark] or marked[0]
         yield row
-    if number := max(doubts.values(), default=""):
+    if number := max(ambiguous.values(), default=""):
         raise RelvizError(f"{name} has the ambiguous number {number}: save it without thousands separators.")
 
 

@@ -14,7 +14,7 @@ _BODY_KEYPOINTS = 17
 
 
 def fits(rows: list[list[str]]) -> bool:
-    """A MOT table has whole numbers, its ids, in the second column, and pixels after them."""
+    """Whether the rows are YOLO's. MOT's differ by whole numbers, their ids, in the second column, and by pixels."""
     if not all(len(row) >= 5 and all(map(is_number, row[1:5])) for row in rows):
         return False
     numbers = [[parse_number(cell) for cell in row[1:5]] for row in rows]
