@@ -3,10 +3,8 @@
 import logging
 import os
 import threading
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -22,7 +20,6 @@ from relviz.scene import Array
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_INFERENCE_THREADS = 3
 _HUB_TIMEOUT_SECONDS = 10
 _OUT_OF_MEMORY = "The GPU is out of memory: close other programs that use it, or choose the device cpu."
 # Apple's GPU aborts the process when two threads use it at once.
@@ -127,41 +124,8 @@ def in_batches(run: Callable[[Sequence[Item]], Iterable[Result]], items: Sequenc
     return results
 
 
-def ahead(items: Generator[Item, None, None], depth: int = 2) -> Generator[Item, None, None]:
-    """`items`, none of them None, made in another thread up to `depth` ahead. Closing this closes them."""
-    with closing(items), ThreadPoolExecutor(1, "relviz-ahead") as pool:
-        coming = deque(pool.submit(next, items, None) for _ in range(depth))
-        while (item := coming.popleft().result()) is not None:
-            coming.append(pool.submit(next, items, None))
-            yield item
-
-
-def inference_pool() -> ThreadPoolExecutor:
-    """A few threads that share out PyTorch's cores, for model calls that run beside other work.
-
-    A call that takes every core stalls, and spins, whenever one of them is lent to the decoder.
-    """
-    return _inference_pool(os.getpid())  # Threads do not survive a fork.
-
-
 if hasattr(os, "register_at_fork"):  # OpenMP would wait for ever for its threads, so a forked process does without.
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
-
-
-@cache
-def _inference_pool(process: int) -> ThreadPoolExecutor:
-    cores = torch.get_num_threads()
-    count = min(_INFERENCE_THREADS, cores)
-    pool, started = ThreadPoolExecutor(count, "relviz-inference"), threading.Barrier(count)
-
-    def narrow(_: int) -> None:
-        torch.get_num_threads()  # A thread's first call gives it the default, which must not come second.
-        torch.set_num_threads(max(1, (cores - 1) // count))
-        started.wait()
-
-    list(pool.map(narrow, range(count)))
-    torch.set_num_threads(cores)  # The default for new threads is the last number set.
-    return pool
 
 
 def fetch(repository: str, files: Sequence[str], optional: Sequence[str] = ()) -> Path:

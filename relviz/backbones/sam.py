@@ -25,16 +25,16 @@ _MEAN, _STD = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.
 class Masks:
     """Three answers to one prompt, such as a part, a thing and a group.
 
-    `logits` (3, MASK_SIDE, MASK_SIDE) cover the whole picture and are positive inside. `quality` (3,) is
-    the IoU that SAM expects.
+    `logits` (3, MASK_SIDE, MASK_SIDE) cover the whole picture and are positive inside. `predicted_iou` (3,) is
+    SAM's own estimate of each mask's quality.
     """
 
     logits: Array
-    quality: Array
+    predicted_iou: Array
 
 
 class Sam:
-    """Safe to share between threads. Prompts are in shares of the picture's width and height."""
+    """Safe to share between threads. Prompts are in fractions of the picture's width and height."""
 
     def __init__(self, device: torch.device) -> None:
         folder = fetch(SAM, SAM_FILES)
@@ -60,16 +60,16 @@ class Sam:
         """The masks for points (x, y), or for boxes (x1, y1, x2, y2), but not for a mixture."""
 
         def run(batch: Sequence[Sequence[float]]) -> list[Masks]:
-            places = _SIDE * torch.tensor([batch], dtype=torch.float32, device=self._device) - 0.5
-            if places.shape[-1] == 2:
+            coordinates = _SIDE * torch.tensor([batch], dtype=torch.float32, device=self._device) - 0.5
+            if coordinates.shape[-1] == 2:
                 inside = torch.ones(1, len(batch), 1, dtype=torch.long, device=self._device)
-                sparse, dense = self._model.prompt_encoder(places[:, :, None], inside, None, None)
+                sparse, dense = self._model.prompt_encoder(coordinates[:, :, None], inside, None, None)
             else:
-                sparse, dense = self._model.prompt_encoder(None, None, places, None)
-            logits, quality, *_ = self._model.mask_decoder(
+                sparse, dense = self._model.prompt_encoder(None, None, coordinates, None)
+            logits, ious, *_ = self._model.mask_decoder(
                 features[-1], self._positions, sparse.to(self._dtype), dense.to(self._dtype), True, features[:-1]
             )
-            return list(map(Masks, logits[0].half().cpu().numpy(), quality[0].float().cpu().numpy()))
+            return list(map(Masks, logits[0].half().cpu().numpy(), ious[0].float().cpu().numpy()))
 
         with using(self._device):
             return in_batches(run, prompts, 4 if self._device.type == "cpu" else 64)

@@ -7,27 +7,25 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from relviz.analysis import Analysis, Features, Progress
+from relviz.analysis import Analysis, CropKey, Features, Progress, no_progress
 from relviz.backbones.clip import Clip
 from relviz.boxes import union, within
 from relviz.errors import RelvizError
 from relviz.io.box_files import UNNAMED
-from relviz.io.media import Photo, Source, Video, open_media
-from relviz.io.media.pictures import thumbnail, working_size
+from relviz.io.media import Photo, Source, Video, open_media, pictures_at
+from relviz.io.media.pictures import box_scale, thumbnail, working_size
 from relviz.limits import MAX_RELATED_OBJECTS
-from relviz.perception.crops import Key, embed_crops
-from relviz.perception.given import pictures_at
+from relviz.perception.crops import embed_crops
 from relviz.perception.naming import not_found
-from relviz.perception.pairs import ranked_pairs
+from relviz.perception.pairs import ranked_track_pairs
 from relviz.perception.perceiver import Perceiver
 from relviz.perception.regions import Thing
+from relviz.perception.settings import CROPS
 from relviz.perception.tracking.following import follow
-from relviz.scene import Array, Media, Track
+from relviz.scene import TIME_SLACK, Array, Media, Track
 
 _FADE = 2.0  # seconds before and after a moved box over which the correction fades out
-# An edited object is cropped at moments this many seconds apart, or further if there would be too many.
-_CROP_INTERVAL, _MOST_MOMENTS = 0.5, 120
-_PARTNERS = {"image": 4, "video": 2}
+_OBJECT_CROP_STRIDE = round(CROPS.object_interval / CROPS.edit_interval)  # crops of pairs to one of the object
 
 
 def add_object(
@@ -44,11 +42,11 @@ def add_object(
     if (point is None) == (box is None):
         raise RelvizError("Give either a point or a box to add an object.")
     prompt = _point(point, analysis.media) if box is None else _box(box, analysis.media)
-    opened, times = _opened(analysis, source)
-    time = _frame_time(analysis, times, time)
+    opened, frames = _opened(analysis, source)
+    time = _frame_time(analysis, frames, time)
     if len(_in_view(analysis.tracks, time)) >= MAX_RELATED_OBJECTS:
         raise RelvizError(f"The limit of {MAX_RELATED_OBJECTS} objects at one time is reached: remove one first.")
-    finder, progress = perceiver.finder, progress or _quiet
+    finder, progress = perceiver.finder, progress or no_progress
     label = " ".join((label or "").split())
     progress("Outlining the object", 0.0)
     size, scale = _working(analysis.media)
@@ -63,20 +61,21 @@ def add_object(
         notes = (*dict.fromkeys((*notes, f"{error} Added objects have no outline or suggested name.")),)
     else:
         thing = finder.pick(picture, prompt * scale[: len(prompt)], label)
-    path = np.array([time]), thing.box[None] / scale
     if isinstance(opened, Video):
-        path = follow(opened, times, time, thing.box / scale, refine, progress)
+        times, boxes = follow(opened, frames, time, thing.box / scale, refine, progress)
+    else:
+        times, boxes = np.array([time]), thing.box[None] / scale
     # A removed track leaves its crops behind, so its id is not free.
-    used = [*(track.id for track in analysis.tracks), *analysis.thumbnails, *map(max, _crops(analysis))]
-    boxes = within(path[1], (analysis.media.width, analysis.media.height))
-    track = Track(max(used, default=-1) + 1, thing.label, 1.0, path[0], boxes, outline=thing.outline)
+    used = [*(track.id for track in analysis.tracks), *analysis.thumbnails, *map(max, analysis.crops)]
+    boxes = within(boxes, (analysis.media.width, analysis.media.height))
+    track = Track(max(used, default=-1) + 1, thing.label, 1.0, times, boxes, outline=thing.outline)
     added = replace(
         analysis,
         tracks=(*analysis.tracks, track),
         thumbnails={**analysis.thumbnails, track.id: thumbnail(picture, thing.box)},
         notes=tuple(note for note in notes if note.casefold() != not_found(track.label).casefold()),
     )
-    return _cropped(added, track, track.times, opened, perceiver.clip, progress)
+    return _recropped(added, track, track.times, opened, perceiver.clip, progress)
 
 
 def move_box(
@@ -96,7 +95,7 @@ def move_box(
         raise RelvizError(f"Object {track_id} is not in view at {time:g} s.")
     near = frames[np.abs(frames - time) <= _FADE]
     near = near[np.isfinite(old.boxes_at(near)[:, 0])]
-    times = np.union1d(old.times[(old.times < near[0] - 1e-3) | (old.times > near[-1] + 1e-3)], near)
+    times = np.union1d(old.times[(old.times < near[0] - TIME_SLACK) | (old.times > near[-1] + TIME_SLACK)], near)
     share = (1 - np.abs(times - time) / _FADE).clip(0)[:, None]
     boxes = old.interpolated(times) + share * (corners - old.interpolated(time))
     track = replace(old, times=times, boxes=within(boxes, (analysis.media.width, analysis.media.height)), outline=None)
@@ -107,7 +106,7 @@ def move_box(
         tracks=tuple(track if one is old else one for one in analysis.tracks),
         thumbnails={**analysis.thumbnails, track.id: thumbnail(picture, corners * scale)},
     )
-    return _cropped(moved, track, near, opened, clip, progress or _quiet)
+    return _recropped(moved, track, near, opened, clip, progress or no_progress)
 
 
 def merge_tracks(analysis: Analysis, kept_id: int, other_id: int) -> Analysis:
@@ -120,79 +119,62 @@ def merge_tracks(analysis: Analysis, kept_id: int, other_id: int) -> Analysis:
     boxes = union(np.where(np.isnan(one), two, one), np.where(np.isnan(two), one, two))
     outline = None if np.isfinite(one + two).any() else kept.outline
     track = replace(kept, score=max(kept.score, other.score), times=times, boxes=boxes, outline=outline)
-    crops: defaultdict[Key, list[Features]] = defaultdict(list)
-    for key, features in _crops(analysis).items():
+    crops: defaultdict[CropKey, list[Features]] = defaultdict(list)
+    for key, features in analysis.crops.items():
         if len(ids := {kept.id if id == other.id else id for id in key}) == len(key):
             crops[tuple(sorted(ids))].append(features)
     tracks = tuple(track if one is kept else one for one in analysis.tracks if one is not other)
-    return _with_crops(replace(analysis, tracks=tracks), crops)
+    return _with_joined_crops(replace(analysis, tracks=tracks), crops)
 
 
-def _cropped(
+def _recropped(
     analysis: Analysis, track: Track, times: Array, opened: Photo | Video, clip: Clip, progress: Progress
 ) -> Analysis:
     """The analysis with fresh crops, over the rising `times`, of `track` and of its pairs with its best partners."""
     if analysis.backbone != clip.name:
         raise RelvizError(f"The analysis was made with {analysis.backbone or 'no pixels'}, not with {clip.name}.")
-    crops: defaultdict[Key, list[Features]] = defaultdict(list)
-    for key, old in _crops(analysis).items():
-        stale = (track.id in key) & (old.times >= times[0] - 1e-3) & (old.times <= times[-1] + 1e-3)
-        crops[key].append(_rows(old, ~stale))
-    count = min(1 + int(np.ptp(times) / _CROP_INTERVAL), _MOST_MOMENTS, len(times))
+    crops: defaultdict[CropKey, list[Features]] = defaultdict(list)
+    for key, old in analysis.crops.items():
+        stale = (track.id in key) & (old.times >= times[0] - TIME_SLACK) & (old.times <= times[-1] + TIME_SLACK)
+        crops[key].append(old.select(~stale))
+    count = min(1 + int(np.ptp(times) / CROPS.edit_interval), CROPS.max_edit_frames, len(times))
+    partners = CROPS.photo_partners if analysis.media.kind == "image" else CROPS.video_partners
     moments = np.array([part[len(part) // 2] for part in np.array_split(times, count)])
     size, scale = _working(analysis.media)
     for number, (time, picture) in enumerate(zip(moments, pictures_at(opened, moments, size), strict=False)):
         progress("Looking at pairs", number / count)
         tracks = _in_view(analysis.tracks, time)
         boxes = np.array([one.interpolated(time) for one in tracks]) * scale
-        scores, labels = np.array([one.score for one in tracks]), np.array([one.label for one in tracks])
-        pairs, own = ranked_pairs(boxes, scores, labels)[0], tracks.index(track)
-        pairs = pairs[(pairs == own).any(axis=1)][: _PARTNERS[analysis.media.kind]]
-        regions: dict[Key, Array] = {
+        pairs, own = ranked_track_pairs(tracks, boxes), tracks.index(track)
+        pairs = pairs[(pairs == own).any(axis=1)][:partners]
+        regions: dict[CropKey, Array] = {
             tuple(sorted(tracks[end].id for end in pair)): union(*boxes[pair]) for pair in pairs
         }
         alone = {own, *pairs.flat}
         regions |= {
             (tracks[index].id,): boxes[index]
             for index in sorted(alone)
-            if (index == own and number % 8 == 0) or (tracks[index].id,) not in crops
+            if (index == own and number % _OBJECT_CROP_STRIDE == 0) or (tracks[index].id,) not in crops
         }
         embeddings = embed_crops(clip, [clip.crop(picture, box) for box in regions.values()])
         for row, key in enumerate(regions):
             crops[key].append(Features(np.array([time]), *(vectors[row, None] for vectors in embeddings)))
     progress("Looking at pairs", 1.0)
-    return _with_crops(analysis, crops)
+    return _with_joined_crops(analysis, crops)
 
 
-def _quiet(stage: str, done: float) -> None:
-    pass
-
-
-def _crops(analysis: Analysis) -> dict[Key, Features]:
-    objects = [((id,), found) for id, found in analysis.object_embeddings.items()]
-    return dict([*objects, *analysis.union_embeddings.items()])
-
-
-def _with_crops(analysis: Analysis, crops: Mapping[Key, list[Features]]) -> Analysis:
-    """The analysis with each region's features joined in the order of time."""
+def _with_joined_crops(analysis: Analysis, crops: Mapping[CropKey, list[Features]]) -> Analysis:
+    """The analysis with each region's features joined in the order of time. Of two at one time, the first is kept."""
     joined = {}
     for key, parts in crops.items():
-        columns = [np.concatenate(column) for column in zip(*map(_columns, parts), strict=True)]
-        if len(columns[0]):
-            joined[key] = _rows(Features(*columns), np.unique(columns[0], return_index=True)[1])
-    return replace(
-        analysis,
-        object_embeddings={key[0]: found for key, found in joined.items() if len(key) == 1},
-        union_embeddings={(key[0], key[1]): found for key, found in joined.items() if len(key) == 2},
-    )
+        features = Features(*(np.concatenate(column) for column in zip(*map(_columns, parts), strict=True)))
+        if len(features.times):
+            joined[key] = features.select(np.unique(features.times, return_index=True)[1])
+    return analysis.with_crops(joined)
 
 
 def _columns(features: Features) -> list[Array]:
     return [column for column in (features.times, features.vectors, features.fast_vectors) if column is not None]
-
-
-def _rows(features: Features, which: Array) -> Features:
-    return Features(*(column[which] for column in _columns(features)))
 
 
 def _opened(analysis: Analysis, source: Source) -> tuple[Photo | Video, Array]:
@@ -203,7 +185,7 @@ def _opened(analysis: Analysis, source: Source) -> tuple[Photo | Video, Array]:
     if isinstance(opened, Photo):
         return opened, np.zeros(1)
     first, last = analysis.camera.times[[0, -1]] if analysis.camera else opened.times[[0, -1]]
-    return opened, opened.times_between(first, last + 1e-3)
+    return opened, opened.times_between(first, last + TIME_SLACK)
 
 
 def _frame_time(analysis: Analysis, times: Array, time: float | None) -> float:
@@ -212,7 +194,7 @@ def _frame_time(analysis: Analysis, times: Array, time: float | None) -> float:
         return float(times[0])
     if not times[0] - 0.1 <= time <= times[-1] + max(0.1, 1 / (analysis.media.fps or 10)):
         raise RelvizError(f"{time:g} s lies outside the part that was analysed, {times[0]:g} to {times[-1]:g} s.")
-    return float(times[max(0, int(np.searchsorted(times, time + 1e-3)) - 1)])
+    return float(times[max(0, int(np.searchsorted(times, time + TIME_SLACK)) - 1)])
 
 
 def _in_view(tracks: Iterable[Track], time: float) -> list[Track]:
@@ -229,7 +211,7 @@ def _track(analysis: Analysis, track_id: int) -> Track:
 def _working(media: Media) -> tuple[tuple[int, int], Array]:
     """The size of the picture that is cropped, and what to multiply a box by to get there."""
     size = working_size(media.width, media.height)
-    return size, np.tile(np.divide(size, (media.width, media.height)), 2)
+    return size, box_scale((media.width, media.height), size)
 
 
 def _point(point: ArrayLike | None, media: Media) -> Array:

@@ -14,18 +14,14 @@ from relviz.backbones.sam import Sam
 from relviz.backbones.siglip import Siglip
 from relviz.boxes import area, iou, overlap
 from relviz.errors import RelvizError
-from relviz.perception.candidates import Candidate, candidates, compared, lies_behind
+from relviz.perception.candidates import Candidate, candidates, is_backdrop_of, rescored
 from relviz.perception.regions import Region, Thing
+from relviz.perception.settings import FINDING
 from relviz.perception.view import View
 from relviz.perception.vocabulary import Vocabulary
 from relviz.scene import Array
 
-# The least probability of a candidate for a typed name, and for a built-in one.
-_TYPED, _EVERYDAY = 0.1, 0.2
-_PLAIN_PEOPLE = ["man", "woman", "child"]
-_RENAMED = 0.5  # the probability at which a typed name replaces a detector's class
-_SAME_BOX = 0.8  # the IoU from which two names mean one thing
-_MOST_RENAMED = 16
+_PLAIN_PEOPLE = ["man", "woman", "child"]  # A name for people must fit a person at least as well as these.
 _VIEWS_KEPT = 4
 
 
@@ -45,7 +41,7 @@ class Finder:
                 self.vocabulary, self.loaded = Vocabulary(self._siglip), True
 
     def view(self, picture: Array, remember: bool = False) -> View:
-        """With `remember`, an RGB picture that was one of the last few is not read again."""
+        """A view of an RGB picture. With `remember`, the last few pictures' views are cached, with their encodings."""
         if not remember:
             return View(picture, self._siglip, self._sam)
         key = hashlib.sha256(repr(picture.shape).encode() + picture.tobytes()).digest()
@@ -64,21 +60,27 @@ class Finder:
         if not typed and not everyday:
             return []
 
+        thresholds = dict.fromkeys(everyday, FINDING.min_everyday_probability)
+        thresholds |= dict.fromkeys(typed, FINDING.min_typed_probability)
+
         def likely(some: Iterable[Candidate], leniency: float = 1) -> list[Candidate]:
-            enough = [one for one in some if leniency * one.probability >= (_TYPED if one.name in typed else _EVERYDAY)]
+            """Those that reach their threshold, with typed names first and then the best."""
+            enough = [one for one in some if leniency * one.probability >= thresholds[one.name]]
             return sorted(enough, key=lambda one: (one.name not in typed, -one.probability))
 
-        # Clothes may fill most of a person's box, but a mask that fills most of another object's box is that object.
-        limits = np.where(self.vocabulary.are_people(labels), _SAME_BOX, 0.55) if labels else np.empty(0)
-        known = list(zip(boxes / view.size, labels, limits, strict=True))
+        people = self.vocabulary.are_people(labels) if labels else np.empty(0, bool)
+        max_ious = np.where(people, FINDING.same_object_iou, FINDING.same_detection_iou)
+        known = list(zip(boxes / view.size, labels, max_ious, strict=True))
+        # Rescoring may still lift a candidate over its threshold, so half of that is enough until then.
         found = likely(candidates(view, self.vocabulary, [*typed, *everyday], len(typed)), leniency=2)
-        found = [one for one in found if not any(lies_behind(one, other) for other in found)]
+        found = [one for one in found if not any(is_backdrop_of(one, other) for other in found)]
         found = [one for one in found if not any(_repeats(one, *other) for other in known)]
         kept: list[Candidate] = []
-        for one in likely(compared(view, self.vocabulary, found)):
-            if not any(_repeats(one, other.region.box, other.name) for other in kept):
+        for one in likely(rescored(view, self.vocabulary, found)):
+            if not any(_repeats(one, other.region.box, other.name, FINDING.same_object_iou) for other in kept):
                 kept.append(one)
-        scores = expit(logit([one.probability for one in kept]) - logit(_TYPED) + logit(SURE))  # on DETR's scale
+        # On DETR's scale, the least probability for a typed name becomes `SURE`.
+        scores = expit(logit([one.probability for one in kept]) - logit(FINDING.min_typed_probability) + logit(SURE))
         return [
             Thing(one.name, float(score), one.region.box * view.size, one.region.outline(one.region.box))
             for one, score in zip(kept, scores, strict=True)
@@ -94,7 +96,7 @@ class Finder:
             return renamed
         for_people, people = self.vocabulary.are_people(names), np.array(labels) == "person"
         asked = np.flatnonzero(np.where(people, for_people.any(), not for_people.all()))
-        asked = asked[np.argsort(-area(boxes[asked]))][:_MOST_RENAMED]
+        asked = asked[np.argsort(-area(boxes[asked]))][: FINDING.max_renamed]
         for index, crop in zip(asked, view.crops(boxes[asked])[:, None] if len(asked) else (), strict=True):
             fitting = [name for name, fits in zip(names, for_people == people[index], strict=True) if fits]
             logits = self.vocabulary.logits(crop, fitting)[0]
@@ -102,7 +104,7 @@ class Finder:
             if people[index]:
                 wins = logits.max() >= self.vocabulary.logits(crop, _PLAIN_PEOPLE).max() - 1e-3
             else:
-                wins = self.vocabulary.probabilities(crop, [name])[0, 0] >= _RENAMED
+                wins = self.vocabulary.probabilities(crop, [name])[0, 0] >= FINDING.min_rename_probability
             renamed[index] = name if wins else renamed[index]
         return renamed
 
@@ -114,9 +116,9 @@ class Finder:
         view = self.view(picture, remember=True)
         [answers] = view.regions([tuple(prompt / view.size[: len(prompt)])])
         if len(prompt) == 4:
-            region = max(answers, key=lambda one: one.quality * iou(one.box * view.size, prompt), default=None)
+            region = max(answers, key=lambda one: one.predicted_iou * iou(one.box * view.size, prompt), default=None)
             box = prompt
-        elif region := max(answers, key=_wholeness, default=None):
+        elif region := max(answers, key=_click_score, default=None):
             box = region.box * view.size
         else:
             raise RelvizError("Nothing stands out at that point: draw a box around the object instead.")
@@ -135,14 +137,14 @@ class Finder:
 shared_finder = cache(Finder)
 
 
-def _repeats(one: Candidate, box: Array, label: str, most_iou: float = _SAME_BOX) -> bool:
+def _repeats(one: Candidate, box: Array, label: str, max_iou: float) -> bool:
     """Whether a candidate is the thing in `box`. A helmet lies inside its rider's box, but not in another helmet."""
     own = one.region.box
     if one.name == label:
-        return bool(overlap(own, box) > 0.6 * min(area(own), area(box)))
-    return bool(iou(own, box) > most_iou)
+        return bool(overlap(own, box) > FINDING.same_name_overlap * min(area(own), area(box)))
+    return bool(iou(own, box) > max_iou)
 
 
-def _wholeness(region: Region) -> float:
+def _click_score(region: Region) -> float:
     """A click more often means a whole thing than a part of it, so of two good masks the larger wins."""
-    return region.quality + 0.05 * float(np.log(region.mask.mean()))
+    return region.predicted_iou + 0.05 * float(np.log(region.mask.mean()))

@@ -4,27 +4,23 @@ import os
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from relviz.analysis import Progress
-from relviz.backbones.detector import PHOTO_PIXELS, ObjectDetector
+from relviz.backbones.detector import ObjectDetector
 from relviz.boxes import area
 from relviz.errors import RelvizError
 from relviz.io.box_files import UNNAMED, Unlinked, check_fit, read_tracks
-from relviz.io.media import Photo, Source, Video
-from relviz.io.media.pictures import resized, working_size
-from relviz.perception.naming import PLAUSIBLE, Namer
+from relviz.io.media import Photo, Source, Video, pictures_at
+from relviz.io.media.pictures import box_scale, working_size
+from relviz.perception.naming import Namer
 from relviz.perception.pairs import most_prominent
+from relviz.perception.settings import DETECTION, VERIFICATION
 from relviz.perception.tracking.linking import link
-from relviz.perception.tracking.motion import frames_at
-from relviz.perception.videos import DETECTOR_PIXELS
-from relviz.scene import Array, Track, checked_track
-
-_LOOKS = 3  # frames in which a track is looked at to name it
+from relviz.scene import TIME_SLACK, Track, checked_track
 
 
 def given_tracks(
@@ -45,15 +41,15 @@ def given_tracks(
     if isinstance(opened, Photo):
         return [track for track in given if isinstance(track, Track)]
     first, last = opened.times_between(start, end)[[0, -1]]
-    free = max((track.id + 1 for track in given if isinstance(track, Track)), default=0)
+    next_id = max((track.id + 1 for track in given if isinstance(track, Track)), default=0)
     ready = []
     for item in given:
-        rows = slice(*np.searchsorted(item.times, [first - 1e-3, last + 1e-3]))
+        rows = slice(*np.searchsorted(item.times, [first - TIME_SLACK, last + TIME_SLACK]))
         times, boxes = item.times[rows], item.boxes[rows]
         if len(times) and isinstance(item, Track):
             ready.append(replace(item, times=times, boxes=boxes))
         elif len(times) and isinstance(item, Unlinked):
-            ready += link(opened, Unlinked(times, boxes, item.labels[rows], item.scores[rows]), free, progress)
+            ready += link(opened, Unlinked(times, boxes, item.labels[rows], item.scores[rows]), next_id, progress)
     return ready
 
 
@@ -66,19 +62,18 @@ def with_names(
         return tracks, ()
     namer.prepare(progress)
     size = working_size(opened.media.width, opened.media.height)
-    scale = np.tile(np.divide(size, (opened.media.width, opened.media.height)), 2)
-    looks = _looks(unnamed)
+    scale = box_scale((opened.media.width, opened.media.height), size)
+    pixels = DETECTION.max_photo_pixels if isinstance(opened, Photo) else DETECTION.video_pixels
+    tracks_at = _frames_to_classify(unnamed)
+    pictures = pictures_at(opened, np.array(list(tracks_at)), size)
     votes: defaultdict[Track, Counter[str]] = defaultdict(Counter)
-    for number, (time, picture) in enumerate(
-        zip(looks, pictures_at(opened, np.array(list(looks)), size), strict=False)
-    ):
-        progress("Naming objects", number / len(looks))
-        pixels = PHOTO_PIXELS if isinstance(opened, Photo) else DETECTOR_PIXELS
+    for number, (time, picture) in enumerate(zip(tracks_at, pictures, strict=False)):
+        progress("Naming objects", number / len(tracks_at))
         found = detector.detect([picture], pixels=pixels, names=namer.names)[0]
-        boxes = np.array([track.interpolated(time) for track in looks[time]]) * scale
-        for track, label, belief in zip(looks[time], *namer.identify(picture, boxes, found), strict=True):
-            if belief >= PLAUSIBLE:
-                votes[track][label] += belief
+        boxes = np.array([track.interpolated(time) for track in tracks_at[time]]) * scale
+        for track, label, agreement in zip(tracks_at[time], *namer.label_boxes(picture, boxes, found), strict=True):
+            if agreement >= VERIFICATION.min_label_agreement:
+                votes[track][label] += agreement
     unknown = len(unnamed) - len(votes)
     note = "Boxes that came with no class name were named from the pixels"
     note += (
@@ -89,7 +84,7 @@ def with_names(
 
 
 def _checked(tracks: Iterable[Track]) -> Iterator[Track]:
-    """As in a file, a box with no area is a placeholder."""
+    """The tracks with the checks of a file, and without boxes that have no area, which are placeholders."""
     if not isinstance(tracks, Iterable):
         raise RelvizError(f"Give a path or a list of tracks, not a {type(tracks).__name__}.")
     ids = set()
@@ -101,25 +96,20 @@ def _checked(tracks: Iterable[Track]) -> Iterator[Track]:
             yield replace(track, times=track.times[real], boxes=track.boxes[real])
 
 
-def _looks(tracks: Sequence[Track]) -> dict[float, list[Track]]:
-    """Few rising times, with the tracks to look at then: once in each third of a life, or once in a brief one."""
+def _frames_to_classify(tracks: Sequence[Track]) -> dict[float, list[Track]]:
+    """Rising times, each with the tracks to classify then. Tracks share a time where they can, to save detections.
+
+    A track gets one in each of `frames_per_track` equal parts, or just one if it lasts a second or less.
+    """
     times: list[float] = []
-    looks = defaultdict(list)
+    tracks_at = defaultdict(list)
     for track in sorted(tracks, key=lambda track: np.ptp(track.times)):
-        for part in np.array_split(track.times, min(len(track.times), _LOOKS if np.ptp(track.times) > 1 else 1)):
+        count = VERIFICATION.frames_per_track if np.ptp(track.times) > 1 else 1
+        for part in np.array_split(track.times, min(len(track.times), count)):
             chosen = np.array(times[bisect_left(times, part[0]) : bisect_left(times, part[-1] + 1e-6)])
             chosen = chosen[np.isfinite(track.boxes_at(chosen)[:, 0])]
             time = float(chosen[0] if len(chosen) else part[len(part) // 2])
             if not len(chosen):
                 insort(times, time)
-            looks[time].append(track)
-    return {time: looks[time] for time in times}
-
-
-def pictures_at(opened: Photo | Video, times: Array, size: tuple[int, int]) -> Iterator[Array]:
-    """The RGB picture at each of the rising `times`, at (width, height)."""
-    if isinstance(opened, Photo):
-        yield from [resized(opened.pixels, size)] * len(times)
-        return
-    with closing(frames_at(opened, times)) as frames:
-        yield from (frame.rgb(size) for frame in frames)
+            tracks_at[time].append(track)
+    return {time: tracks_at[time] for time in times}

@@ -8,6 +8,8 @@ from relviz.boxes import area, overlap
 from relviz.limits import MAX_RELATED_OBJECTS
 from relviz.scene import Array, Track
 
+_WEIGHT_BY_PEOPLE = np.array([0.4, 1.0, 0.7])  # of a pair with no person, with one and with two
+
 
 def prominence(boxes: Array, scores: Array) -> Array:
     """Confidence times size, in pixels."""
@@ -29,9 +31,9 @@ def most_prominent(tracks: Sequence[Track]) -> list[Track]:
 
 
 def ranked_pairs(boxes: Array, scores: Array, labels: Array) -> tuple[Array, Array]:
-    """Index pairs (M, 2), the lower index first, and their falling worth (M,) from 0 to 1.
+    """Index pairs (M, 2), the lower index first, and their falling rank scores (M,) from 0 to 1.
 
-    Things interact when they are close, and the large, the sure and people matter most.
+    A pair ranks high if its boxes are near, touching, large and confidently detected, and if it has a person.
     """
     pairs = np.stack(np.triu_indices(len(boxes), 1), axis=1)
     one, other = boxes[pairs[:, 0]], boxes[pairs[:, 1]]
@@ -40,7 +42,13 @@ def ranked_pairs(boxes: Array, scores: Array, labels: Array) -> tuple[Array, Arr
     near = 1 / (1 + 2 * np.linalg.norm(gap, axis=1) / sizes[pairs].mean(axis=1)) ** 2
     touching = (overlap(one, other) / sizes[pairs].min(axis=1) ** 2).clip(0, 1)
     large = (sizes[pairs].mean(axis=1) / sizes.max(initial=1)) ** 0.5
-    acting = np.array([0.4, 1.0, 0.7])[(labels[pairs] == "person").sum(axis=1)]
-    worth = near * (0.7 + 0.3 * touching) * large * acting * np.sqrt(scores[pairs].prod(axis=1))
-    order = np.argsort(-worth, kind="stable")
-    return pairs[order], worth[order]
+    people = _WEIGHT_BY_PEOPLE[(labels[pairs] == "person").sum(axis=1)]
+    rank_scores = near * (0.7 + 0.3 * touching) * large * people * np.sqrt(scores[pairs].prod(axis=1))
+    order = np.argsort(-rank_scores, kind="stable")
+    return pairs[order], rank_scores[order]
+
+
+def ranked_track_pairs(tracks: Sequence[Track], boxes: Array) -> Array:
+    """The index pairs of `ranked_pairs`, for tracks whose `boxes` are those at one time."""
+    scores, labels = np.array([track.score for track in tracks]), np.array([track.label for track in tracks])
+    return ranked_pairs(boxes, scores, labels)[0]

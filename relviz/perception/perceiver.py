@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from relviz.analysis import Analysis, Progress
+from relviz.analysis import Analysis, Progress, no_progress
 from relviz.backbones.clip import Clip
 from relviz.backbones.detector import ObjectDetector
 from relviz.io.media import Photo, Source, Video, open_media
@@ -44,7 +44,7 @@ class Perceiver:
         """
         opened = open_media(source)
         namer = Namer(self.clip.fast, self.detector.classes, self.finder, objects, more_objects and tracks is None)
-        progress = progress or (lambda stage, done: None)
+        progress = progress or no_progress
         given = None
         notes: tuple[str, ...] = ()
         if tracks is not None:

@@ -1,29 +1,24 @@
 """A photo's objects and their CLIP features."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from relviz.analysis import Analysis, Features, Progress
+from relviz.analysis import Analysis, CropKey, Features, Progress
 from relviz.backbones.clip import Clip
 from relviz.backbones.detector import ObjectDetector
 from relviz.boxes import iou, union
 from relviz.io.media import Photo
-from relviz.io.media.pictures import resized, thumbnail, working_size
+from relviz.io.media.pictures import box_scale, resized, thumbnail, working_size
 from relviz.limits import MAX_RELATED_OBJECTS
-from relviz.perception.crops import Key, embed_crops
+from relviz.perception.crops import embed_crops
 from relviz.perception.naming import Namer
-from relviz.perception.pairs import most_prominent, ranked_pairs
+from relviz.perception.pairs import most_prominent, ranked_track_pairs
+from relviz.perception.settings import CROPS, DETECTION
 from relviz.scene import Array, Track
 
 Propose = Callable[[Analysis], list[tuple[int, int]]]
 """Given tracks without features, the pairs of ids that deserve a crop, best first."""
-
-# Enlarging a small photo beyond the first finds no more, and neither does more than the second of a large one.
-_DETECTOR_PIXELS = (384 * 512, 576 * 768)
-# How many crops a photo of a few objects may take, and the IoU from which two regions share one.
-_LEAST_CROPS, _SAME_CROP = 7, 0.75
 
 
 def analyze_photo(
@@ -36,14 +31,15 @@ def analyze_photo(
     embed_objects: bool,
     progress: Progress,
 ) -> Analysis:
+    """Detect the objects, unless `tracks` gives them, and embed the proposed pairs, or else the nearest."""
     media, now = photo.media, np.zeros(1)
     size = working_size(media.width, media.height)
     picture = resized(photo.pixels, size)
-    scale = np.tile(np.divide(size, (media.width, media.height)), 2)
+    scale = box_scale((media.width, media.height), size)
     progress("Finding objects", 0.0)
     if tracks is None:
-        pixels = int(np.clip(size[0] * size[1], *_DETECTOR_PIXELS))
-        found = namer.choose(picture, detector.detect([picture], pixels=pixels, names=namer.names)[0])
+        pixels = int(np.clip(size[0] * size[1], DETECTION.min_photo_pixels, DETECTION.max_photo_pixels))
+        found = namer.objects_in_photo(picture, detector.detect([picture], pixels=pixels, names=namer.names)[0])
         tracks = [
             Track(id, t.label, t.score, now, t.box[None] / scale, outline=t.outline) for id, t in enumerate(found)
         ]
@@ -59,7 +55,8 @@ def analyze_photo(
     proposed = (propose or _nearby)(analysis) if len(tracks) > 1 else []
     pairs = list(dict.fromkeys((min(pair), max(pair)) for pair in proposed))
     regions = _regions(pairs, boxes, embed_objects)
-    taken, crop_of = _shared_crops(np.reshape(list(regions.values()), (-1, 4)), _LEAST_CROPS + len(tracks) // 4)
+    budget = CROPS.per_photo + len(tracks) // CROPS.objects_per_extra
+    taken, crop_of = _shared_crops(np.reshape(list(regions.values()), (-1, 4)), budget)
     embeddings = embed_crops(clip, [clip.crop(picture, box) for box in taken])
     features = {
         key: Features(now, *(vectors[crop, None] for vectors in embeddings))
@@ -67,16 +64,12 @@ def analyze_photo(
         if crop >= 0
     }
     progress("Looking at pairs", 1.0)
-    return replace(
-        analysis,
-        object_embeddings={key[0]: found for key, found in features.items() if len(key) == 1},
-        union_embeddings={(key[0], key[1]): found for key, found in features.items() if len(key) == 2},
-    )
+    return analysis.with_crops(features)
 
 
-def _regions(pairs: Sequence[tuple[int, int]], boxes: Mapping[int, Array], embed_objects: bool) -> dict[Key, Array]:
-    """The boxes to crop, the most wanted first. Two unions come for each pair whose own objects are cropped."""
-    regions: dict[Key, Array] = {}
+def _regions(pairs: Sequence[tuple[int, int]], boxes: Mapping[int, Array], embed_objects: bool) -> dict[CropKey, Array]:
+    """The boxes to crop, the most wanted first: two unions, the first pair's objects, two unions, the second's..."""
+    regions: dict[CropKey, Array] = {}
     for rank in range(2 * len(pairs)):
         regions |= {pair: union(*(boxes[id] for id in pair)) for pair in pairs[rank : rank + 1]}
         regions |= {(id,): boxes[id] for id in pairs[rank // 2] if embed_objects and rank % 2}
@@ -88,16 +81,12 @@ def _shared_crops(regions: Array, budget: int) -> tuple[Array, list[int]]:
     overlaps = iou(regions[:, None], regions)
     taken: list[int] = []
     for index, row in enumerate(overlaps):
-        if len(taken) < budget and row[taken].max(initial=0) < _SAME_CROP:
+        if len(taken) < budget and row[taken].max(initial=0) < CROPS.same_crop_iou:
             taken.append(index)
-    return regions[taken], [int(row.argmax()) if row.max() >= _SAME_CROP else -1 for row in overlaps[:, taken]]
+    return regions[taken], [int(row.argmax()) if row.max() >= CROPS.same_crop_iou else -1 for row in overlaps[:, taken]]
 
 
 def _nearby(analysis: Analysis) -> list[tuple[int, int]]:
     tracks = analysis.tracks
-    columns: list[Array] = [
-        np.array([track.boxes[0] for track in tracks]),
-        np.array([track.score for track in tracks]),
-        np.array([track.label for track in tracks]),
-    ]
-    return [(tracks[one].id, tracks[other].id) for one, other in ranked_pairs(*columns)[0]]
+    pairs = ranked_track_pairs(tracks, np.array([track.boxes[0] for track in tracks]))
+    return [(tracks[one].id, tracks[other].id) for one, other in pairs]

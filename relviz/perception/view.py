@@ -16,15 +16,18 @@ from relviz.perception.regions import Region, regions
 from relviz.scene import Array
 
 Prompt = tuple[float, ...]
-"""A point or a box, in shares of the picture."""
+"""A point or a box, in fractions of the picture."""
 
 Value = TypeVar("Value")
 
-_MOST_KEPT = 200  # of each kind of answer
+_CACHE_SIZE = 200  # prompts, and as many crops
 
 
 class View:
-    """Each part is computed when it is first asked for, and then kept. Safe to share between threads."""
+    """An RGB picture whose encodings, masks and crop embeddings are computed on first use, and then cached.
+
+    `size` is (width, height, width, height), to scale boxes by. Safe to share between threads.
+    """
 
     def __init__(self, picture: Array, siglip: Siglip, sam: Sam) -> None:
         self._picture, self._siglip, self._sam = picture, siglip, sam
@@ -47,8 +50,10 @@ class View:
 
     def regions(self, prompts: Sequence[Prompt]) -> list[list[Region]]:
         """Up to three regions for each prompt. All are points, or all are boxes."""
-        return self._kept(
-            self._regions, prompts, lambda new: [list(regions(masks)) for masks in self._sam.decode(self._maps, new)]
+        return self._cached(
+            self._regions,
+            prompts,
+            lambda new: [list(regions(masks)) for masks in self._sam.decode(self._image_embeddings, new)],
         )
 
     def crops(self, boxes: Array) -> Array:
@@ -57,17 +62,17 @@ class View:
         def embed(new: list[Prompt]) -> Array:
             return self._siglip.embed_crops([patch(self._picture, box) for box in widened(np.array(new), 0.05)])
 
-        return np.array(self._kept(self._crops, list(map(tuple, boxes.tolist())), embed))
+        return np.array(self._cached(self._crops, list(map(tuple, boxes.tolist())), embed))
 
     @cached_property
-    def _maps(self) -> list[Tensor]:
+    def _image_embeddings(self) -> list[Tensor]:
         return self._sam.encode(self._picture)
 
-    def _kept(
+    def _cached(
         self, store: dict[Prompt, Value], keys: Sequence[Prompt], compute: Callable[[list[Prompt]], Iterable[Value]]
     ) -> list[Value]:
         with self._lock:
-            if len(store) > _MOST_KEPT:
+            if len(store) > _CACHE_SIZE:
                 store.clear()
             if new := [key for key in dict.fromkeys(keys) if key not in store]:
                 store.update(zip(new, compute(new), strict=True))

@@ -31,13 +31,12 @@ BACKGROUND = (
 ).split(", ")
 """What else a region may show."""
 
-# What a name for people is nearer to than to the other two lists.
+# A name is one for people if its embedding is nearer to the mean of the first list than to those of the other two.
 _PEOPLE = "person, man, woman, child, worker, player, driver, doctor, musician, customer, rider, cook".split(", ")
 _ANIMALS = "dog, cat, horse, bird, cow, sheep, elephant, bear".split(", ")
 _THINGS = "hat, shirt, jacket, machine, bag, ball, guitar, table, car, food, hand, hair, face, picture".split(", ")
-_SYNONYM = (
-    0.95  # the cosine of two names, such as "ball" and "sports ball", from which neither counts against the other
-)
+# From this cosine, two names are synonyms, such as "ball" and "sports ball", and neither counts against the other.
+_SYNONYM_COSINE = 0.95
 
 
 class Vocabulary:
@@ -72,7 +71,7 @@ class Vocabulary:
         """
         own, others = self.logits(embeddings, names), self.logits(embeddings, self.words)
         top = others.max(axis=1, keepdims=True)
-        rivals = dots(np.exp(others - top), dots(self.embed(names), self.vectors) < _SYNONYM)
+        rivals = dots(np.exp(others - top), dots(self.embed(names), self.vectors) < _SYNONYM_COSINE)
         return expit(own - top - np.log(rivals.clip(1e-30)))
 
     def are_people(self, names: Sequence[str]) -> Array:

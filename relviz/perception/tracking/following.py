@@ -8,16 +8,19 @@ import numpy as np
 from relviz.analysis import Progress
 from relviz.boxes import centre, iou
 from relviz.io.media import Video
+from relviz.io.media.pictures import box_scale
 from relviz.perception.tracking.carry import Carried, carry
 from relviz.perception.tracking.motion import Pace, Step, picture_size, stretches
-from relviz.perception.tracking.tracklet import colours
-from relviz.scene import Array
+from relviz.perception.tracking.tracklet import colour_histograms
+from relviz.scene import TIME_SLACK, Array
 
 Refine = Callable[[Array, Array], Array]
 """Given an RGB picture and rough (N, 4) boxes, the (M, 4) boxes of things that they may mean."""
 
 _PACE = Pace(shortest=1.0)
 _REWIND = 4.0  # seconds that are decoded and held at once to go backwards
+_REFINE_BELOW_IOU = 0.8  # with the box that was last refined; refining is costly
+_MIN_SIMILARITY, _MIN_IOU = 0.7, 0.4  # of a refined box, with the object's colours and with its carried box
 
 
 def follow(
@@ -28,7 +31,7 @@ def follow(
     It ends at a cut, or where the thing leaves the picture or no longer looks like itself.
     """
     size = picture_size(video.media)
-    scale = np.tile(np.divide(size, (video.media.width, video.media.height)), 2)
+    scale = box_scale((video.media.width, video.media.height), size)
     rows = [np.r_[time, box * scale][None]]
     for backward in (True, False):
         stream = _earlier(video, times[times <= time]) if backward else _later(video, times[times >= time])
@@ -46,15 +49,15 @@ def _path(
     stream: Generator[list[Step], None, None], box: Array, backward: bool, refine: Refine
 ) -> Generator[Array, None, None]:
     """Rows of (time, x1, y1, x2, y2) for each stretch, until the object is lost."""
-    look, refined, speed = None, box, np.zeros(2)
+    histogram, refined, speed = None, box, np.zeros(2)
     for steps in stream:
         order = steps[::-1] if backward else steps
-        look = colours(order[0].picture, box[None])[0] if look is None else look
-        way = carry(steps, box[None], speed[None], backward)[0]
-        path = way.trusted(steps[0].picture.shape[1::-1])
-        changed = len(path) < len(steps) or iou(way.paths[:, -1], refined).min() < 0.8
-        if changed and (end := _arrival(way, order[-1].picture, look, refine)) is not None:
-            path, refined = way.towards(end, 1.0), end
+        histogram = colour_histograms(order[0].picture, box[None])[0] if histogram is None else histogram
+        prediction = carry(steps, box[None], speed[None], backward)[0]
+        path = prediction.trusted(steps[0].size)
+        changed = len(path) < len(steps) or iou(prediction.ends, refined).min() < _REFINE_BELOW_IOU
+        if changed and (end := _best_refinement(prediction, order[-1].picture, histogram, refine)) is not None:
+            path, refined = prediction.towards(end, 1.0), end
         if len(path) > 1:
             yield np.c_[[step.time for step in order[: len(path)]], path][1:]
         if len(path) < len(steps):
@@ -62,11 +65,11 @@ def _path(
         box, speed = path[-1], centre(path[-1]) - centre(path[-2])
 
 
-def _arrival(way: Carried, picture: Array, look: Array, refine: Refine) -> Array | None:
-    """The box at the end of `way` that has the object's colours, `look`, if there is one."""
-    boxes = refine(picture, way.paths[:, -1])
-    alike, near = colours(picture, boxes) @ look, iou(boxes[:, None], way.paths[:, -1]).max(axis=1)
-    fit = (alike + 0.5 * near) * (alike > 0.7) * (near > 0.4)
+def _best_refinement(prediction: Carried, picture: Array, histogram: Array, refine: Refine) -> Array | None:
+    """The refined box near the end of `prediction` that best has the colours of `histogram`, if any has."""
+    boxes = refine(picture, prediction.ends)
+    similarity, ious = colour_histograms(picture, boxes) @ histogram, iou(boxes[:, None], prediction.ends).max(axis=1)
+    fit = (similarity + 0.5 * ious) * (similarity > _MIN_SIMILARITY) * (ious > _MIN_IOU)
     return boxes[fit.argmax()] if fit.any() else None
 
 
@@ -93,5 +96,5 @@ def _earlier(video: Video, times: Array) -> Generator[list[Step], None, None]:
 
 
 def _stretches(video: Video, times: Array) -> Generator[list[Step], None, None]:
-    with closing(video.frames(times[0], times[-1] + 1e-3)) as frames:
+    with closing(video.frames(times[0], times[-1] + TIME_SLACK)) as frames:
         yield from (stretch.steps for stretch in stretches(frames, picture_size(video.media), times, _PACE))

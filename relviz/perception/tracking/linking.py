@@ -11,20 +11,22 @@ from relviz.backbones.detections import Detections
 from relviz.boxes import centre
 from relviz.io.box_files import UNNAMED, Unlinked
 from relviz.io.media import Video
+from relviz.io.media.pictures import box_scale
+from relviz.perception.settings import MATCHING, TRACKING
 from relviz.perception.tracking.carry import Carried
-from relviz.perception.tracking.matching import BIRTH, match
-from relviz.perception.tracking.motion import frames_at, picture_size
-from relviz.perception.tracking.tracklet import MEMORY, Tracklet, colours
+from relviz.perception.tracking.matching import match
+from relviz.perception.tracking.motion import picture_size
+from relviz.perception.tracking.tracklet import Tracklet, colour_histograms
 from relviz.scene import Array, Track
 
-_PATIENCE = 1.0  # seconds for which an unseen object is expected to keep its course
-_BRIEF = 0.2  # seconds; a doubtful detection that does not last this long is a false one
+_COAST_SECONDS = 1.0  # for which an unseen object is expected to keep its course
+_BRIEF = 0.2  # seconds; a low-scoring detection that does not last this long is a false one
 
 
 def link(video: Video, given: Unlinked, first_id: int, progress: Progress) -> list[Track]:
     """Tracks numbered from `first_id`. Each object is sought where it stood and where its speed would take it."""
     size, ids = picture_size(video.media), count()
-    scale = np.tile(np.divide(size, (video.media.width, video.media.height)), 2)
+    scale = box_scale((video.media.width, video.media.height), size)
     classes, codes = np.unique(given.labels, return_inverse=True)
     members: dict[Tracklet, list[int]] = {}
     recent: list[Tracklet] = []
@@ -34,16 +36,20 @@ def link(video: Video, given: Unlinked, first_id: int, progress: Progress) -> li
         # The user's scores are on no known scale, so every detection counts as sure.
         chances = (codes[rows, None] == np.arange(len(classes))).astype(float)
         found = Detections(given.boxes[rows] * scale, given.labels[rows], chances.max(axis=1), chances)
-        histograms = colours(picture, found.boxes)
-        recent = [one for one in recent if one.seen == before or (now - one.seen < MEMORY and one.hits > 1)]
+        histograms = colour_histograms(picture, found.boxes)
+        recent = [
+            one
+            for one in recent
+            if one.last_seen == before or (now - one.last_seen < TRACKING.reid_seconds and one.hits > 1)
+        ]
         carried = {
             one: _expected(given.times[members[one][-3:]], given.boxes[members[one][-3:]] * scale, now)
             for one in recent
-            if one.seen == before or now - one.seen < _PATIENCE
+            if one.last_seen == before or now - one.last_seen < _COAST_SECONDS
         }
         matches = match(carried, [one for one in recent if one not in carried], found, histograms, now)
         for index in sorted(set(range(len(found))) - set(matches.values())):
-            recent.append(Tracklet(next(ids), [], histograms[index], 0 * chances[index], found.boxes[index]))
+            recent.append(Tracklet.start(next(ids), found, index, histograms[index]))
             matches[recent[-1]] = index
         for tracklet in recent:
             tracklet.missed += 1
@@ -58,8 +64,8 @@ def link(video: Video, given: Unlinked, first_id: int, progress: Progress) -> li
     tracks: list[Track] = []
     for tracklet, taken in members.items():
         score = float(given.scores[taken].mean())
-        if not dense or score >= BIRTH or tracklet.seen - tracklet.born >= _BRIEF:
-            label = next((label for label, _ in tracklet.labels.most_common() if label != UNNAMED), UNNAMED)
+        if not dense or score >= MATCHING.high_score or tracklet.duration >= _BRIEF:
+            label = next((label for label, _ in tracklet.label_votes.most_common() if label != UNNAMED), UNNAMED)
             tracks.append(Track(first_id + len(tracks), label, score, given.times[taken], given.boxes[taken]))
     return tracks
 
@@ -67,12 +73,12 @@ def link(video: Video, given: Unlinked, first_id: int, progress: Progress) -> li
 def _frames(video: Video, times: Array, size: tuple[int, int]) -> Iterator[tuple[float, Array, slice]]:
     """Each distinct one of the rising `times`, the picture then, and the rows that have it."""
     distinct, starts = np.unique(times, return_index=True)
-    with closing(frames_at(video, distinct)) as frames:
+    with closing(video.frames_at(distinct)) as frames:
         for time, frame, (start, stop) in zip(distinct, frames, pairwise([*starts, len(times)]), strict=False):
             yield float(time), frame.rgb(size), slice(start, stop)
 
 
 def _expected(times: Array, boxes: Array, now: float) -> Carried:
-    """Two guesses from a track's last boxes: that it stands still, and that it moves on."""
+    """Two predictions from a track's last boxes: that it stands still, and that it moves on."""
     shift = (centre(boxes[-1]) - centre(boxes[0])) * (now - times[-1]) / max(times[-1] - times[0], 1e-6)
     return Carried(np.array([[boxes[-1] + np.tile(shift, 2)], [boxes[-1]]]), np.zeros(1))

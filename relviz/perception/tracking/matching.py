@@ -1,4 +1,7 @@
-"""Which detection of a keyframe is which tracklet's. Lengths are in pixels of a step's picture."""
+"""Data association: which detection of a keyframe is which tracklet's. Lengths are in pixels of a step's picture.
+
+It is a cascade of Hungarian assignments. As in ByteTrack, detections with low scores come last and start nothing.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,16 +13,10 @@ from relviz.backbones.runtime import dots
 from relviz.boxes import area, centre, iou, overlap
 from relviz.io.media.pictures import widened
 from relviz.perception.pairs import prominence
+from relviz.perception.settings import MATCHING
 from relviz.perception.tracking.carry import Carried
 from relviz.perception.tracking.tracklet import Tracklet
 from relviz.scene import Array
-
-BIRTH = 0.75
-"""The score of a detection that may start a tracklet, or be matched far from where one was expected."""
-FIRM = 0.5
-"""Below this score, a detection can only confirm a box that was carried onto it."""
-
-_STRIDE = 60  # what moves unseen is taken to be at least this long
 
 
 def match(
@@ -29,66 +26,81 @@ def match(
     tracklets = [*carried, *lost]
     if not tracklets or not len(found):
         return {}
-    ends = np.array([carried[one].paths[:, -1] if one in carried else [one.box] * 2 for one in tracklets])
+    ends = np.array([carried[one].ends if one in carried else [one.box] * 2 for one in tracklets])
+    active = np.arange(len(tracklets))[:, None] < len(carried)
     matches: dict[Tracklet, int] = {}
-    for worth in _rounds(tracklets, np.arange(len(tracklets))[:, None] < len(carried), ends, found, histograms, now):
-        worth[:, list(matches.values())] = 0
-        worth[[tracklet in matches for tracklet in tracklets]] = 0
-        for row, column in zip(*linear_sum_assignment(worth, maximize=True), strict=True):
-            if worth[row, column] > 0:
+    for affinity in _cascade(tracklets, active, ends, found, histograms, now):
+        affinity[:, list(matches.values())] = 0
+        affinity[[tracklet in matches for tracklet in tracklets]] = 0
+        for row, column in zip(*linear_sum_assignment(affinity, maximize=True), strict=True):
+            if affinity[row, column] > 0:
                 matches[tracklets[row]] = int(column)
     return matches
 
 
-def _rounds(
+def _cascade(
     tracklets: Sequence[Tracklet], active: Array, ends: Array, found: Detections, histograms: Array, now: float
 ) -> list[Array]:
-    """For each round of matching, the worth of each tracklet (rows) for each detection, or 0 where it cannot be.
+    """For each round, the affinities (tracklets, detections), which are 0 where a match is ruled out.
 
-    Firm detections come first where a box was expected, then elsewhere by their looks, and proven tracklets choose
-    before young ones, which may be a second box on the same object. Faint detections come last.
+    `active` (tracklets, 1) marks those that are not lost, and `ends` (tracklets, 2, 4) are two predictions of each box.
+    Position comes before appearance, and confirmed tracklets before young ones, which may be a second box on an object.
     """
-    exact = iou(ends[:, :, None], found.boxes).max(axis=1)
-    near = iou(widened(ends, 0.2)[:, :, None], widened(found.boxes, 0.2)).max(axis=1)
-    alike = dots(np.array([one.colours for one in tracklets]), histograms)
-    kin = dots(_roots(np.array([one.chances for one in tracklets])), _roots(found.chances))
-    people = np.array([[one.labels["person"] > one.labels.total() / 2] for one in tracklets])
-    possible = people == (found.labels == "person")
-    sizes, own = np.sqrt(area(found.boxes)), np.sqrt(area(ends[:, 1]))[:, None]
-    # The distance as a share of how far the object may have gone.
+    ious = iou(ends[:, :, None], found.boxes).max(axis=1)
+    wide_ious = iou(widened(ends, 0.2)[:, :, None], widened(found.boxes, 0.2)).max(axis=1)
+    colour_similarity = dots(np.array([one.histogram for one in tracklets]), histograms)
+    class_similarity = _bhattacharyya(np.array([one.chances for one in tracklets]), found.chances)
+    same_class = class_similarity > MATCHING.min_class_similarity
+    sizes, own_sizes = np.sqrt(area(found.boxes)), np.sqrt(area(ends[:, 1]))[:, None]
+    size_ratio = np.maximum(sizes / own_sizes, own_sizes / sizes)
+    # The distance as a share of how far the object may have gone: 1.5 of its sizes, and up to 4 after a second unseen.
     distance = np.linalg.norm(centre(ends)[:, :, None] - centre(found.boxes), axis=-1).min(axis=1)
-    distance /= np.where(active, np.maximum(sizes, own).clip(_STRIDE), _STRIDE)
-    distance /= 1.5 + 2.5 * np.array([[min(now - one.seen, 1)] for one in tracklets])
+    distance /= np.where(active, np.maximum(sizes, own_sizes).clip(MATCHING.min_reach), MATCHING.min_reach)
+    distance /= 1.5 + 2.5 * np.array([[min(now - one.last_seen, 1)] for one in tracklets])
+    recency = np.array([[0.15 / (1 + one.missed)] for one in tracklets])
+    # In every round, people match only people.
+    people = np.array([[one.label_votes["person"] > one.label_votes.total() / 2] for one in tracklets])
+    allowed = people == (found.labels == "person")
 
-    expected = active & (found.scores >= FIRM) & (near > np.where(kin > 0.5, 0.3, 0.55)) & (alike > 0.75 - 0.5 * exact)
-    doubt = np.where(active, 0.2 * distance, np.minimum(0.2 + 0.12 * distance, 0.3 - 0.3 * exact))
-    growth = np.maximum(sizes / own, own / sizes)
-    # A detector may call a small or blurred thing anything, so its very colours and size outweigh the class.
-    same = (kin > 0.5) | ((alike > 0.9) & (growth < 1.5))
-    recognised = (found.scores >= BIRTH) & same & (alike > 0.6 + doubt) & ((distance < 1) | (exact > 0.3))
-    recognised &= growth < 2.5
+    gate = allowed & active & (found.scores >= MATCHING.medium_score)
+    gate &= wide_ious > np.where(same_class, MATCHING.min_iou, MATCHING.min_other_class_iou)
+    gate &= colour_similarity > MATCHING.min_colour_similarity - 0.5 * ious
+    by_position = gate * (wide_ious + colour_similarity + 0.5 * class_similarity + 0.5 * found.scores + recency)
+
+    margin = np.where(active, 0.2 * distance, np.minimum(0.2 + 0.12 * distance, 0.3 - 0.3 * ious))
+    gate = allowed & (found.scores >= MATCHING.high_score) & (colour_similarity > MATCHING.min_reid_similarity + margin)
+    gate &= ((distance < 1) | (ious > MATCHING.min_iou)) & (size_ratio < MATCHING.max_size_ratio)
+    # A detector may call a small or blurred thing anything, so the same colours and size outweigh another class.
+    gate &= same_class | ((colour_similarity > 0.9) & (size_ratio < 1.5))
+    by_appearance = gate * (1 + colour_similarity - distance.clip(0, 1) + recency)
+
+    # The detector has no class for an object with a typed name, so there any box will do.
     named = np.array([[bool(one.name)] for one in tracklets])
-    confirmed = (
-        active & (exact > 0.5) & (alike > 0.75) & (named | ((found.scores > 0.05) & ((kin > 0.4) | (exact > 0.7))))
-    )
+    gate = allowed & active & (ious > MATCHING.min_low_score_iou) & (colour_similarity > MATCHING.min_colour_similarity)
+    gate &= named | ((found.scores > MATCHING.low_score) & ((class_similarity > 0.4) | (ious > 0.7)))
+    with_low_score = gate * (ious + 0.2 * found.scores)
 
-    proven = np.array([[one.proven] for one in tracklets])
-    recent = np.array([[0.15 / (1 + one.missed)] for one in tracklets])
-    there = (possible & expected) * (near + alike + 0.5 * kin + 0.5 * found.scores + recent)
-    elsewhere = (possible & recognised) * (1 + alike - distance.clip(0, 1) + recent)
-    faint = (possible & confirmed) * (exact + 0.2 * found.scores)
-    return [there * proven, elsewhere * proven * active * (distance < 0.5), there, elsewhere, faint]
-
-
-def unclaimed(found: Detections, matches: Mapping[Tracklet, int]) -> list[int]:
-    """The confident detections that are no tracklet's and no part of one, the most prominent first."""
-    taken, one = found[list(matches.values())], found.boxes[:, None]
-    inside = overlap(one, taken.boxes) > 0.75 * np.minimum(area(one), area(taken.boxes))
-    same = found.labels[:, None] == taken.labels
-    repeats = (inside & same & (found.scores[:, None] < 0.97)) | (iou(one, taken.boxes) > np.where(same, 0.6, 0.9))
-    fresh = np.flatnonzero((found.scores >= BIRTH) & ~repeats.any(axis=1))
-    return sorted(fresh.tolist(), key=lambda index: -prominence(found.boxes[index], found.scores[index]))
+    confirmed = np.array([[one.confirmed] for one in tracklets])
+    return [
+        by_position * confirmed,
+        by_appearance * confirmed * active * (distance < 0.5),
+        by_position,
+        by_appearance,
+        with_low_score,
+    ]
 
 
-def _roots(chances: Array) -> Array:
-    return np.sqrt(chances / chances.sum(axis=1, keepdims=True).clip(1e-9))
+def new_objects(found: Detections, matches: Mapping[Tracklet, int]) -> list[int]:
+    """The indices of the high-scoring detections that repeat no matched one, the most prominent first."""
+    matched, boxes = found[list(matches.values())], found.boxes[:, None]
+    same_class = found.labels[:, None] == matched.labels
+    nested = overlap(boxes, matched.boxes) > 0.75 * np.minimum(area(boxes), area(matched.boxes))
+    is_part = nested & same_class & (found.scores[:, None] < 0.97)
+    coincides = iou(boxes, matched.boxes) > np.where(same_class, 0.6, 0.9)
+    new = np.flatnonzero((found.scores >= MATCHING.high_score) & ~(is_part | coincides).any(axis=1))
+    return sorted(new.tolist(), key=lambda index: -prominence(found.boxes[index], found.scores[index]))
+
+
+def _bhattacharyya(one: Array, other: Array) -> Array:
+    """(N, M) similarities, from 0 to 1, of (N, C) and (M, C) weights over the classes."""
+    return dots(*(np.sqrt(rows / rows.sum(axis=1, keepdims=True).clip(1e-9)) for rows in (one, other)))
