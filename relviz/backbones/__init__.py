@@ -1,1 +1,5 @@
-"""The pretrained models, CLIP and the detector, with their devices and downloads."""
+"""The frozen pretrained models: `clip`, the object `detector`, `siglip` and `sam`.
+
+CLIP (`encoders`, `tower`) and DETR (`detr`, `resnet`) run from their published weights without their libraries, which
+take seconds to import. `runtime` has devices and downloads.
+"""

@@ -26,6 +26,8 @@ BACKBONES = {
 _FILES = ("open_clip_config.json", "open_clip_model.safetensors", "tokenizer.json")
 _TEXT_BATCH = 48
 _TEXTS_KEPT = 40_000
+_MIN_CROP_SIDE = 8.0  # pixels
+_MIN_LETTERS_PER_TOKEN = 2.4  # Random letters fall into shorter tokens than words do.
 
 
 def backbone_name(name: str) -> str:
@@ -40,7 +42,7 @@ def backbone_name(name: str) -> str:
 
 
 class Clip:
-    """One of `BACKBONES` on a device. Safe to share between threads. With `exact`, it sees in float32."""
+    """One of `BACKBONES` on a device. Safe to share between threads. With `exact`, it runs in float32."""
 
     def __init__(self, name: str, device: torch.device, *, exact: bool = False) -> None:
         self.name = backbone_name(name)
@@ -65,11 +67,11 @@ class Clip:
     def crop(self, picture: Array, box: Array, margin: float = 0.1) -> Array:
         """A (size, size, 3) view of `box` in an RGB picture, with a margin, and as square as the picture allows."""
         limit = np.array(picture.shape[1::-1])
-        sides = np.minimum(max(float(np.max(box[2:] - box[:2])) * (1 + margin), 8.0), limit)
+        sides = np.minimum(max(float(np.max(box[2:] - box[:2])) * (1 + margin), _MIN_CROP_SIDE), limit)
         corner = np.clip((box[:2] + box[2:] - sides) / 2, 0, limit - sides)
         (x1, y1), (x2, y2) = corner.astype(int), np.ceil(corner + sides).astype(int)
-        blend = cv2.INTER_AREA if sides.min() > self.size else cv2.INTER_CUBIC
-        return cv2.resize(picture[y1:y2, x1:x2], (self.size, self.size), interpolation=blend)
+        interpolation = cv2.INTER_AREA if sides.min() > self.size else cv2.INTER_CUBIC
+        return cv2.resize(picture[y1:y2, x1:x2], (self.size, self.size), interpolation=interpolation)
 
     def embed_crops(self, crops: Sequence[Array]) -> Array:
         """Unit embeddings, (N, width), of what `crop` returned."""
@@ -82,12 +84,12 @@ class Clip:
         return self.embed_crops([self.crop(picture, box) for box in boxes])
 
     def reads(self, words: str) -> bool:
-        """Whether any word falls into few or long pieces of CLIP's vocabulary, as English does, unlike noise."""
+        """Whether the text looks like English to CLIP: some word falls into at most two tokens, or into long ones."""
         pieces = [(len(word), len(self._tokenizer.pieces(word))) for word in words.split()]
-        return any(count <= 2 or letters / count >= 2.4 for letters, count in pieces)
+        return any(count <= 2 or letters / count >= _MIN_LETTERS_PER_TOKEN for letters, count in pieces)
 
     def has_word(self, word: str) -> bool:
-        """Whether the word is common enough to be one piece of CLIP's vocabulary."""
+        """Whether the word is common enough to be one token of CLIP's vocabulary."""
         return len(self._tokenizer.pieces(word)) == 1
 
     def embed_texts(self, texts: Sequence[str]) -> Array:

@@ -31,8 +31,9 @@ PHOTO_PIXELS = 576 * 768
 """How many pixels of a photo the detector is shown, unless it has a fixed input size."""
 
 _CANDIDATES = 100
+_STRIDE = 32  # The sides of the input are multiples of this, from 2 to 48 times.
 _CALIBRATION_PHOTOS = ("coffee.jpg", "two_dogs.jpg")
-# What `calibrate` gives on those photos, kept to save its time at each start.
+# The int8 scales that `resnet.calibrate` gives on those photos, kept to save its time at each start.
 _CALIBRATIONS = {
     DEFAULT_DETECTOR: [
         -44, -56, -53, -48, -50, -54, -54, -50, -56, -50, -50, -47, -58, -52, -51, -62, -56, -50,
@@ -88,7 +89,7 @@ class ObjectDetector:
         if isinstance(size, Mapping) and size.get("height") and not self._prompter:
             return size["width"], size["height"]
         scale = (pixels / (width * height)) ** 0.5
-        across, down = (32 * int(np.clip(round(side * scale / 32), 2, 48)) for side in (width, height))
+        across, down = (_STRIDE * int(np.clip(round(side * scale / _STRIDE), 2, 48)) for side in (width, height))
         return across, down
 
     def _run(self, pictures: Sequence[Array], size: tuple[int, int], names: Sequence[str]) -> list[Detections]:
@@ -107,9 +108,15 @@ class ObjectDetector:
         best = chances.amax(-1).topk(min(_CANDIDATES, chances.shape[1])).indices
         found = []
         for row, picture in zip(rows.take_along_dim(best[..., None], 1).cpu().numpy(), pictures, strict=True):
-            corners, odds = row[:, :4] * np.tile(picture.shape[1::-1], 2), row[:, 4:]
-            scores, odds = (odds.max(1), odds) if softmax else on_detr_scale(odds, self._model.config.model_type)
-            found.append(distinct(Detections(corners, labels[odds.argmax(1)], scores.astype(float), odds)))
+            corners, probabilities = row[:, :4] * np.tile(picture.shape[1::-1], 2), row[:, 4:]
+            scores, probabilities = (
+                (probabilities.max(1), probabilities)
+                if softmax
+                else on_detr_scale(probabilities, self._model.config.model_type)
+            )
+            found.append(
+                distinct(Detections(corners, labels[probabilities.argmax(1)], scores.astype(float), probabilities))
+            )
         return found
 
     def _tensor(self, pictures: Sequence[Array], size: tuple[int, int]) -> Tensor:

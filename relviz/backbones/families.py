@@ -34,5 +34,5 @@ def on_detr_scale(sigmoids: Array, model_type: str) -> tuple[Array, Array]:
     """
     best = sigmoids.max(axis=1).astype(float).clip(1e-12)
     scores = expit(logit(best) + logit(SURE) - logit(_THRESHOLDS.get(model_type, 0.5)))
-    shares = (sigmoids / best[:, None]) ** 4
-    return scores, shares * (scores / shares.sum(axis=1).clip(1))[:, None]
+    weights = (sigmoids / best[:, None]) ** 4
+    return scores, weights * (scores / weights.sum(axis=1).clip(1))[:, None]

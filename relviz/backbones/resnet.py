@@ -56,78 +56,83 @@ class FoldedResNet:
             for index in range(depth)
         ]
 
-    def __call__(self, pictures: Tensor, seen: Layer = lambda x: x) -> Tensor:
-        x = seen(_stem(pictures, self.stem))
+    def __call__(self, pictures: Tensor, observe: Layer = lambda x: x) -> Tensor:
+        """Each activation passes through `observe`, in the order in which `Int8ResNet` takes their scales."""
+        x = observe(_stem(pictures, self.stem))
         for first, second, third, *shortcut in self.blocks:
-            y = seen(functional.conv2d(x, *first).relu_())
-            y = seen(functional.conv2d(y, *second).relu_())
-            x = seen(functional.conv2d(x, *shortcut[0])) if shortcut else x
-            x = seen(functional.conv2d(y, *third).add_(x).relu_())
+            y = observe(functional.conv2d(x, *first).relu_())
+            y = observe(functional.conv2d(y, *second).relu_())
+            x = observe(functional.conv2d(x, *shortcut[0])) if shortcut else x
+            x = observe(functional.conv2d(y, *third).add_(x).relu_())
         return x
 
 
 def calibrate(folded: FoldedResNet, batches: Sequence[Tensor]) -> list[int]:
-    """The 8-bit step of each activation that holds its peak on the `batches`, as n for a step of 2 ** (n / 8)."""
+    """For each activation, n such that the quantization scale 2 ** (n / 8) holds its peak on the `batches`."""
     peaks: list[Tensor] = []
 
-    def seen(x: Tensor) -> Tensor:
+    def observe(x: Tensor) -> Tensor:
         peaks.append(x.abs().amax())
         return x
 
     for pictures in batches:
-        folded(pictures, seen)
-    octaves = (torch.stack(peaks).view(len(batches), -1).amax(0) * _HEADROOM / 255).log2()
+        folded(pictures, observe)
+    exponents = (torch.stack(peaks).view(len(batches), -1).amax(0) * _HEADROOM / 255).log2()
     # Rounded, or the last bits of a peak would make the boxes depend on the number of threads.
-    return (8 * octaves).round().int().tolist()
+    return (8 * exponents).round().int().tolist()
 
 
 class Int8ResNet:
-    """A float32 `FoldedResNet` in 8 bits, with the steps that `calibrate` gave for it."""
+    """A float32 `FoldedResNet` in 8 bits, with the scales that `calibrate` gave for it."""
 
     def __init__(self, folded: FoldedResNet, calibration: Sequence[int], dtype: torch.dtype) -> None:
-        steps = iter([2 ** (eighths / 8) for eighths in calibration])
-        self.stem, self.first_step = folded.stem.to(dtype), next(steps)
+        scales = iter([2 ** (eighths / 8) for eighths in calibration])
+        self.stem, self.first_scale = folded.stem.to(dtype), next(scales)
         self.blocks = []
-        step = self.first_step
+        scale = self.first_scale
         for first, second, third, *shortcut in folded.blocks:
-            one = _Int8Conv(first, step, next(steps))
-            two = _Int8Conv(second, one.step, next(steps))
-            across = _Int8Conv(shortcut[0], step, 2 * next(steps), zero=128) if shortcut else None
-            step = next(steps)
-            self.blocks.append((one, two, _Int8Conv(third, two.step, step), across))
+            one = _Int8Conv(first, scale, next(scales))
+            two = _Int8Conv(second, one.scale, next(scales))
+            # A shortcut has no ReLU, so its range is twice as wide and centred on 128.
+            downsample = _Int8Conv(shortcut[0], scale, 2 * next(scales), zero_point=128) if shortcut else None
+            scale = next(scales)
+            self.blocks.append((one, two, _Int8Conv(third, two.scale, scale), downsample))
 
     def __call__(self, pictures: Tensor) -> Tensor:
-        step = self.first_step
-        x = _stem(pictures, self.stem).float().div_(step).round_().clamp_(max=255).to(torch.uint8)
-        for one, two, three, across in self.blocks:
+        scale = self.first_scale
+        x = _stem(pictures, self.stem).float().div_(scale).round_().clamp_(max=255).to(torch.uint8)
+        for one, two, three, downsample in self.blocks:
             y = two(one(x))
-            x = three.add_to(y, across(x), across.step, across.zero) if across else three.add_to(y, x, step, 0)
-            step = three.step
-        return x.float().mul_(step)
+            shortcut = (downsample(x), downsample.scale, downsample.zero_point) if downsample else (x, scale, 0)
+            x = three.add_to(y, *shortcut)
+            scale = three.scale
+        return x.float().mul_(scale)
 
 
 class _Int8Conv:
-    """A convolution between uint8 tensors, whose output n stands for `(n - zero) * step`. Saturation is its ReLU."""
+    """A convolution of uint8 tensors, whose output n means `(n - zero_point) * scale`. Saturation is its ReLU."""
 
-    def __init__(self, conv: _Conv, input_step: float, step: float, zero: int = 0) -> None:
-        self.step, self.zero = step, zero
-        # oneDNN lays out a strided 1x1 kernel anew for each picture size, so the input is thinned in its place.
-        self.thinning = conv.stride[0] if conv.weight.shape[-1] == 1 else 1
-        geometry = ([stride // self.thinning for stride in conv.stride], conv.padding, (1, 1), 1)
-        scales = conv.weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / 127
-        weight = (conv.weight / scales.view(-1, 1, 1, 1)).round().to(torch.int8)
-        packed = torch.ops.onednn.qconv_prepack(weight, scales, input_step, 0, *geometry, [1, weight.shape[1], 48, 72])
-        self.weights = (input_step, 0, packed, scales, torch.zeros(len(scales), dtype=torch.long))
-        self.output = (conv.bias, *geometry, step, zero, None)
+    def __init__(self, conv: _Conv, input_scale: float, scale: float, zero_point: int = 0) -> None:
+        self.scale, self.zero_point = scale, zero_point
+        # oneDNN lays out a strided 1x1 kernel anew for each picture size, so the input is subsampled instead.
+        self.subsampling = conv.stride[0] if conv.weight.shape[-1] == 1 else 1
+        geometry = ([stride // self.subsampling for stride in conv.stride], conv.padding, (1, 1), 1)
+        weight_scales = conv.weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / 127
+        weight = (conv.weight / weight_scales.view(-1, 1, 1, 1)).round().to(torch.int8)
+        packed = torch.ops.onednn.qconv_prepack(
+            weight, weight_scales, input_scale, 0, *geometry, [1, weight.shape[1], 48, 72]
+        )
+        self.weights = (input_scale, 0, packed, weight_scales, torch.zeros(len(weight_scales), dtype=torch.long))
+        self.output = (conv.bias, *geometry, scale, zero_point, None)
 
     def __call__(self, x: Tensor) -> Tensor:
-        x = x[..., :: self.thinning, :: self.thinning].contiguous(memory_format=torch.channels_last)
+        x = x[..., :: self.subsampling, :: self.subsampling].contiguous(memory_format=torch.channels_last)
         return torch.ops.onednn.qconv2d_pointwise(x, *self.weights, *self.output, "none", [], "")
 
-    def add_to(self, x: Tensor, total: Tensor, step: float, zero: int) -> Tensor:
+    def add_to(self, x: Tensor, total: Tensor, scale: float, zero_point: int) -> Tensor:
         """The ReLU of this convolution of `x` plus `total`, written over `total`."""
         return torch.ops.onednn.qconv2d_pointwise.binary(
-            x, *self.weights, total, *self.output, step, zero, "sum", 1.0, "relu", [], ""
+            x, *self.weights, total, *self.output, scale, zero_point, "sum", 1.0, "relu", [], ""
         )
 
 

@@ -19,8 +19,9 @@ SIGLIP = "google/siglip2-base-patch16-224"
 SIGLIP_FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 TEMPLATE = "a photo of a {}."
 
-_CROP = 160  # Crops of this side are named as well as at the model's own 224. At 112 they are not named at all.
-_PATCH, _TILE, _TILES = 16, 224, 5.5
+_CROP = 160  # Zero-shot naming works as well at this side as at the model's own 224, and fails at 112.
+_PATCH, _TILE = 16, 224  # pixels a side
+_TILES = 5.5  # the number to aim for; a nearly square picture gets 2 by 2
 _TEXT_TOKENS = 64  # It was trained on texts padded to this length, and reads the last token.
 
 
@@ -45,8 +46,8 @@ class Siglip:
     def embed_patches(self, picture: Array) -> Array:
         """(2, H, W, D): unit embeddings of the patches of an RGB picture, read in four to six tiles and as a whole.
 
-        A plain patch takes on the meaning of things far from it, which tiles limit. The whole, at half the size, knows
-        things that are larger than a tile.
+        Attention spreads an object's meaning to plain patches far from it, and tiles limit how far. The whole picture,
+        at half the size, is for objects that are larger than a tile.
         """
         aspect = float(np.clip(picture.shape[1] / picture.shape[0], 1 / _TILES, _TILES))
         rows = round((_TILES / aspect) ** 0.5)

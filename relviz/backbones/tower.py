@@ -7,8 +7,8 @@ from torch.nn import functional
 from relviz.backbones.linear import fast_linear
 from relviz.backbones.weights import Layer, Weights, layer_norm, under
 
-# OpenAI's activation is x * sigmoid(1.702 x): a SiLU, once the factor is folded into the layers around it.
-_QUICK = 1.702
+# OpenAI's QuickGELU is x * sigmoid(1.702 x): a SiLU, once the factor is folded into the layers around it.
+_QUICK_GELU = 1.702
 _HEAD_WIDTH = 64
 
 
@@ -37,13 +37,13 @@ class _Block:
             return fast_linear(weight.to(device, dtype), bias.to(device, dtype), allow_int8)
 
         self._norms = [layer_norm(weights, name, device, dtype) for name in ("ln_1", "ln_2")]
-        self._into = linear(weights["attn.in_proj_weight"], weights["attn.in_proj_bias"])
+        self._qkv = linear(weights["attn.in_proj_weight"], weights["attn.in_proj_bias"])
         self._out = linear(weights["attn.out_proj.weight"], weights["attn.out_proj.bias"])
-        self._up = linear(weights["mlp.c_fc.weight"] * _QUICK, weights["mlp.c_fc.bias"] * _QUICK)
-        self._down = linear(weights["mlp.c_proj.weight"] * (1 / _QUICK), weights["mlp.c_proj.bias"])
+        self._up = linear(weights["mlp.c_fc.weight"] * _QUICK_GELU, weights["mlp.c_fc.bias"] * _QUICK_GELU)
+        self._down = linear(weights["mlp.c_proj.weight"] * (1 / _QUICK_GELU), weights["mlp.c_proj.bias"])
 
     def __call__(self, states: Tensor, rows: slice | list[int], mask: Tensor | None) -> Tensor:
-        parts = self._into(self._norms[0](states)).unflatten(-1, (3, -1, _HEAD_WIDTH))
+        parts = self._qkv(self._norms[0](states)).unflatten(-1, (3, -1, _HEAD_WIDTH))
         queries, keys, values = parts.permute(2, 0, 3, 1, 4)
         mask = None if mask is None else mask[rows]
         attended = functional.scaled_dot_product_attention(queries[:, :, rows], keys, values, mask)
