@@ -10,7 +10,7 @@ from relviz.language.phrases import plain
 from relviz.language.verbs import gerund
 
 # Everyday senses that WordNet, with its one sense for each noun here, keeps apart from these.
-_ALSO = {
+_OTHER_SENSES = {
     "television": "tv",
     "monitor": "tv",
     "dish": "tableware",
@@ -25,6 +25,8 @@ _ALSO = {
 
 
 class GraphDictionary:
+    """The words of a graph, for parsing what users type."""
+
     def __init__(self, graph: KnowledgeGraph) -> None:
         self._taxonomy, ends = graph.nouns.taxonomy, graph.edges[:, [0, 2]].ravel()
         self._nouns: Counter[str] = Counter()
@@ -53,7 +55,7 @@ class GraphDictionary:
 
     @staticmethod
     def _words(noun: str) -> set[str]:
-        return {noun, _ALSO.get(noun) or _ALSO.get(noun.removesuffix("s"), noun)}
+        return {noun, _OTHER_SENSES.get(noun) or _OTHER_SENSES.get(noun.removesuffix("s"), noun)}
 
 
 dictionary_of = lru_cache(maxsize=2)(GraphDictionary)

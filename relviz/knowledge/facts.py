@@ -69,7 +69,7 @@ def _under_headings(rows: list[list[str]], name: str) -> list[list[str]]:
 
 
 def _heading(cell: str) -> str:
-    """ "Head entity", "subjectName" and "Subjects" come to their first word."""
+    """The word that matters in a heading: "head" in "Head entity", and "subject" in "subjectName" or "Subjects"."""
     words = re.sub(r" (name|label|class|category|type|entity|node|text)$", "", plain(without_camel_case(cell)))
     return re.sub(r"(subject|object|predicate|relation)s$", r"\1", words).replace(" ", "")
 

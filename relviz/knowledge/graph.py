@@ -27,12 +27,15 @@ USER = "user"
 # Sources that word things alike are counted together, in one channel.
 CHANNEL = {"vrd": 0, "visual_genome": 1, "vidor": 1, "captions": 2, "conceptnet": 2, USER: 3}
 SOURCES = tuple(CHANNEL)
-CHANNELS = CHANNEL[USER]
+CHANNELS = CHANNEL[USER]  # how many there are besides the user's, which is the last
 # The weight of the wider estimate at each step of the back-off: so many instances, and this share of those counted.
-_SMOOTHING, _DOUBT = 4.0, 0.1
+_PSEUDOCOUNT, _PSEUDOCOUNT_SHARE = 4.0, 0.1
+_BASE_RATE = 0.01  # where the back-off ends
 # A verb borrows this share of every action's count, so that even an unknown one prefers subjects that act.
 _ANY_ACTION = 5e-4
 _FACTS_SHOWN = 3
+_MIN_SHOWN_WEIGHT = 0.3  # in `PredicateMatch.related`, for a fact to be shown
+_USER_FIRST = 1e4  # a factor that ranks the user's facts above all others
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +53,28 @@ class GraphStatistics:
 
 
 class _Counts(NamedTuple):
-    """Instances of each predicate, as (rows, channels, predicates), around Q pairs of labels.
+    """The instances of each predicate, as (rows, channels, predicates), that bear on Q pairs of labels.
 
-    `same` and `like` count each label and its likes, as subject and as object; `roles` (2, Q) are the pairs' rows in
-    them. `pairs` and `alike` count the pairs, and `stated` (Q, predicates) the user's facts that cover them.
+    `same` and `similar` weigh the graph's nouns as in `NounMatch`.
     """
 
-    roles: Array
-    everything: Array
-    same: list[Array]
-    like: list[Array]
-    pairs: Array
-    alike: Array
-    stated: Array
+    roles: Array  # (2, Q): the row of each pair's subject, and of its object, in `same` and `similar`
+    everything: Array  # one row, for the whole graph
+    same: list[Array]  # a row for each label as the subject, and then likewise as the object
+    similar: list[Array]
+    same_pairs: Array  # a row for each pair
+    similar_pairs: Array
+    stated: Array  # (Q, predicates): the user's facts that cover each pair
+
+
+class _Edges(NamedTuple):
+    """Some `rows` of a graph's edges, with their nouns, their strength for a phrase, and which are the user's."""
+
+    rows: Array
+    subjects: Array
+    objects: Array
+    strength: Array
+    from_user: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,25 +131,32 @@ class KnowledgeGraph:
     def statistics(
         self, pairs: Sequence[tuple[str, str]], phrases: Sequence[Phrase], embedder: TextEmbedder
     ) -> GraphStatistics:
-        """For each (subject label, object label) and phrase. No value depends on the other pairs or phrases."""
+        """For each (subject label, object label) and phrase. No value depends on the other pairs or phrases.
+
+        Each probability is smoothed towards a wider estimate: (matching instances + w * wider) / (all instances + w).
+        A label backs off to similar labels, and those to the whole graph. A pair backs off to similar pairs, and those
+        to the geometric mean of its two labels' estimates.
+        """
         distinct = {pair: index for index, pair in enumerate(dict.fromkeys(pairs))}
         counted = self._counted(tuple(distinct), embedder)
-        matches, kin = self._matched(tuple(phrases), embedder)
+        matches, related = self._matched(tuple(phrases), embedder)
         borrowed = np.tile([_ANY_ACTION * bool(phrase.verb) for phrase in phrases], 2).astype(np.float32)
 
         def smooth(found: Array, wider: Array | float) -> tuple[Array, Array]:
             total = found[:, :CHANNELS].sum(axis=-1)
             matched, actions = np.split((matches @ found[:, :CHANNELS].reshape(total.size, -1).T).T, [-1], axis=1)
             matched = (matched * (1 - borrowed) + actions * borrowed).reshape(*total.shape, 2, -1).swapaxes(1, 2)
-            weight = _SMOOTHING + _DOUBT * total[:, None, :, None]
+            weight = _PSEUDOCOUNT + _PSEUDOCOUNT_SHARE * total[:, None, :, None]
             return (matched + weight * wider) / (total[:, None, :, None] + weight), total
 
-        prior, _ = smooth(counted.everything, 0.01)
-        alone = [smooth(same, smooth(like, prior)[0]) for same, like in zip(counted.same, counted.like, strict=True)]
+        prior, _ = smooth(counted.everything, _BASE_RATE)
+        alone = [
+            smooth(same, smooth(similar, prior)[0]) for same, similar in zip(counted.same, counted.similar, strict=True)
+        ]
         subject, subject_count = (part[counted.roles[0]] for part in alone[0])
         target, target_count = (part[counted.roles[1]] for part in alone[1])
-        pair, pair_count = smooth(counted.pairs, smooth(counted.alike, np.sqrt(subject * target))[0])
-        support = (kin @ counted.stated.T).T
+        pair, pair_count = smooth(counted.same_pairs, smooth(counted.similar_pairs, np.sqrt(subject * target))[0])
+        support = (related @ counted.stated.T).T
         stated = support / (support + 1)
         # What the user states of a pair, they state of its subject and of its object too.
         pair, subject, target = (part + stated[:, None, None] * (1 - part) for part in (pair, subject, target))
@@ -162,23 +181,23 @@ class KnowledgeGraph:
         labels = list({label for subject, _, target in triplets for label in (subject, target)})
         phrases = list({phrase.text: phrase for _, phrase, _ in triplets}.values())
         nouns = dict(zip(labels, np.stack(self.nouns.match(labels), axis=1), strict=True))
-        kin = {}
-        for phrase, weights in zip(phrases, self.predicates.match(phrases).kin, strict=True):
-            rows = np.flatnonzero(weights[self.edges[:, 1]] >= 0.3)
+        related = {}
+        for phrase, weights in zip(phrases, self.predicates.match(phrases).related, strict=True):
+            rows = np.flatnonzero(weights[self.edges[:, 1]] >= _MIN_SHOWN_WEIGHT)
             subjects, predicates, objects, sources = self.edges[rows].T.copy()
             strength = weights[predicates] ** 2 * np.log1p(self.instances[rows])
-            kin[phrase.text] = rows, subjects, objects, strength, sources == SOURCES.index(USER)
+            related[phrase.text] = _Edges(rows, subjects, objects, strength, sources == SOURCES.index(USER))
         found = {}
         for subject, text, target in {(subject, phrase.text, target) for subject, phrase, target in triplets}:
-            rows, subjects, objects, strength, users = kin[text]
-            one, other = NounMatch(*nouns[subject][:, subjects]), NounMatch(*nouns[target][:, objects])
-            weights = strength * one.same * other.same
+            edges = related[text]
+            one, other = NounMatch(*nouns[subject][:, edges.subjects]), NounMatch(*nouns[target][:, edges.objects])
+            weights = edges.strength * one.same * other.same
             if not weights.any():
-                weights = strength * one.same * other.like**3
-            weights[users] = (1e4 * strength * one.covering * other.covering)[users]
+                weights = edges.strength * one.same * other.similar**3
+            weights[edges.from_user] = (_USER_FIRST * edges.strength * one.covering * other.covering)[edges.from_user]
             hits = np.flatnonzero(weights)
             best = hits[np.argsort(-weights[hits], kind="stable")[:_FACTS_SHOWN]]
-            found[subject, text, target] = tuple(self._fact(row) for row in rows[best])
+            found[subject, text, target] = tuple(self._fact(row) for row in edges.rows[best])
         return [found[subject, phrase.text, target] for subject, phrase, target in triplets]
 
     def summary(self) -> dict[str, int]:
@@ -231,10 +250,14 @@ class KnowledgeGraph:
         return lru_cache(maxsize=8)(self._match)
 
     def _match(self, phrases: tuple[Phrase, ...], embedder: TextEmbedder) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Weights on the graph's predicates: the exact rows, the loose ones and one for any action; and the kin."""
+        """Two matrices of weights on the graph's predicates, from `PredicateMatch`.
+
+        The first has each phrase's `exact` row, then each one's `loose` row, then one for any action. The second is
+        `related`.
+        """
         wording = self.predicates.match(phrases, self._embedded([phrase.text for phrase in phrases], embedder))
         rows = np.concatenate([wording.exact, wording.loose, self.predicates.actions[None]])
-        return sparse.csr_array(rows), sparse.csr_array(wording.kin)
+        return sparse.csr_array(rows), sparse.csr_array(wording.related)
 
     @cached_property
     def _totals(self) -> Array:
@@ -260,13 +283,16 @@ class KnowledgeGraph:
         nouns = self.nouns.match(labels.tolist(), embedder.embed(labels.tolist()).numpy())
         ends, table = self._table
 
-        def seen(rows: sparse.csr_array) -> Array:
+        def counts(rows: sparse.csr_array) -> Array:
             return (rows @ table).toarray().reshape(rows.shape[0], CHANNELS + 1, -1)
 
-        same, like, covering = ([sparse.csr_array(weights)[:, end] for end in ends] for weights in nouns)
-        exact, alike, stated = (seen(one[subjects] * other[objects]) for one, other in (same, like, covering))
-        everything = seen(sparse.csr_array(np.ones((1, ends.shape[1]), np.float32)))
-        return _Counts(roles, everything, [*map(seen, same)], [*map(seen, like)], exact, alike, stated[:, CHANNELS])
+        same, similar, covering = ([sparse.csr_array(weights)[:, end] for end in ends] for weights in nouns)
+        same_pairs, similar_pairs, stated = (
+            counts(one[subjects] * other[objects]) for one, other in (same, similar, covering)
+        )
+        everything = counts(sparse.csr_array(np.ones((1, ends.shape[1]), np.float32)))
+        alone = [*map(counts, same)], [*map(counts, similar)]
+        return _Counts(roles, everything, *alone, same_pairs, similar_pairs, stated[:, CHANNELS])
 
     @cached_property
     def _table(self) -> tuple[Array, sparse.csr_array]:

@@ -15,10 +15,12 @@ from relviz.language.phrases import plain
 from relviz.scene import Array
 
 _PLURALS = (("ies", "y"), ("ves", "f"), ("ves", "fe"), ("s", ""), ("es", ""), ("men", "man"), ("children", "child"))
-# How much a fact about another name, or about a kind of the thing, counts; a step up the hierarchy halves it.
+# The weight in `same` of a fact about a synonym or a hyponym of a label. Each step up to a hypernym halves it.
 KIND = 0.6
-_CLASS = 0.2
-_NEIGHBOURS = 24
+_MAX_STEPS_UP = 2
+_HYPERNYM_WEIGHT = 0.2  # of any hypernym, in `similar`
+_STEP_DECAY = 0.7  # WordNet similarity is this to the power of the steps between two nouns.
+_NEIGHBOURS = 24  # the most similar nouns that count
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +54,12 @@ class Taxonomy:
 class NounMatch(NamedTuple):
     """Weights from 0 to 1 of shape (labels, nouns).
 
-    `same` marks the label, its other names, its kinds ("man" for "person") and its nearest classes. `covering` adds
-    all its classes ("animal" for "horse"), and `like` adds those and its neighbours in WordNet and in the embedding.
+    `same` marks the label, its synonyms, its hyponyms ("man" for "person") and its nearest hypernyms. `covering` adds
+    all its hypernyms ("animal" for "horse"), and `similar` adds those and its neighbours in WordNet and CLIP's space.
     """
 
     same: Array
-    like: Array
+    similar: Array
     covering: Array
 
 
@@ -74,7 +76,7 @@ class Nouns:
         return {name: index for index, name in enumerate(self.names)}
 
     @cached_property
-    def _kinds(self) -> dict[int, Array]:
+    def _hyponyms(self) -> dict[int, Array]:
         """For each sense, the nouns at or below it and how many steps below, as the two rows of an array."""
         below = defaultdict(list)
         for index, name in enumerate(self.names):
@@ -85,22 +87,22 @@ class Nouns:
     def match(self, labels: Sequence[str], vectors: Array | None = None) -> NounMatch:
         """Without the labels' text embeddings, `vectors`, only WordNet is used."""
         found = NounMatch(*np.zeros((3, len(labels), len(self.names)), np.float32))
-        closeness = np.zeros_like(found.like) if vectors is None else np.clip(dots(vectors, self.vectors), 0, 1) ** 2
-        for label, close, same, like, covering in zip(labels, closeness, *found, strict=True):
-            key, related = plain(label), np.zeros_like(close)
+        closeness = np.zeros_like(found.similar) if vectors is None else np.clip(dots(vectors, self.vectors), 0, 1) ** 2
+        for label, in_clip, same, similar, covering in zip(labels, closeness, *found, strict=True):
+            key, in_wordnet = plain(label), np.zeros_like(in_clip)
             for sense, up in self.taxonomy.lineage(key):
-                if sense not in self._kinds:
+                if sense not in self._hyponyms:
                     continue
-                nouns, down = self._kinds[sense]
-                related[nouns] = np.maximum(related[nouns], 0.7 ** (up + down))
+                nouns, down = self._hyponyms[sense]
+                in_wordnet[nouns] = np.maximum(in_wordnet[nouns], _STEP_DECAY ** (up + down))
                 covering[nouns[down == 0]] = 1
-                if up <= 2:
+                if up <= _MAX_STEPS_UP:
                     same[nouns if up == 0 else nouns[down == 0]] = KIND * 0.5**up
             if key in self.index:
                 same[self.index[key]] = 1
-            nearness = (close + related) / 2
+            nearness = (in_clip + in_wordnet) / 2
             nearest = np.argpartition(-nearness, min(_NEIGHBOURS, len(nearness) - 1))[:_NEIGHBOURS]
-            like[nearest] = nearness[nearest]
-            np.maximum(like, np.maximum(same, _CLASS * covering), out=like)
+            similar[nearest] = nearness[nearest]
+            np.maximum(similar, np.maximum(same, _HYPERNYM_WEIGHT * covering), out=similar)
             np.maximum(covering, same, out=covering)
         return found

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relviz.errors import RelvizError
-from relviz.knowledge.graph import SHIPPED_GRAPH, KnowledgeGraph
+from relviz.knowledge.graph import SHIPPED_GRAPH, SOURCES, KnowledgeGraph
 from relviz.language.phrases import parse
 from relviz.scene import Fact
 from tests.photo_support import embedder, graph, phrases
@@ -24,7 +24,8 @@ def chance(subject, text, target, knowledge=None):
 
 @pytest.mark.parametrize("noun", ["cyclist", "skater", "chef", "man"])
 def test_every_kind_of_person_is_a_person(noun):
-    assert noun in graph().nouns.taxonomy.words_for("person")
+    people = graph().nouns.taxonomy.words_for("person")
+    assert noun in people and not {"bicycle", "horse"} & set(people)
 
 
 def test_a_hidden_verb_leaves_no_fact():
@@ -98,6 +99,7 @@ def test_facts_can_be_taken_away_and_sources_left_out():
     vrd = graph().only(["vrd"])
     fact = vrd.facts("person", parse("riding"), "horse")[0]
     assert fact.source == "vrd"
+    assert set(vrd.edges[:, 3]) == {SOURCES.index("vrd")} != set(graph().edges[:, 3])
     assert fact not in vrd.with_facts([fact._replace(instances=-fact.instances)]).facts(
         "person", parse("ride"), "horse"
     )
