@@ -77,13 +77,14 @@ class Outcome:
 
 
 def plan(inputs: Iterable[Path], out: Path, tracks: Path | None = None) -> list[Output]:
-    """An output for each file, and for each photo and video in each folder but for earlier overlays."""
-    out, sources, drawn = out.resolve(), [], cache(overlays)
+    """An output for each file, and for each photo and video in each folder, except overlays that relviz drew."""
+    out, sources, overlays_in = out.resolve(), [], cache(overlays)
     if tracks and out.is_relative_to(tracks.resolve()):
         raise RelvizError("The results cannot go into the folder of the boxes: the next run would read them as boxes.")
     for path in (Path(os.path.abspath(path)) for path in inputs):  # noqa: PTH100 (a link keeps its own name)
         files = media_files(path) if path.is_dir() else []
-        sources += [file for file in files if ".overlay" not in file.name or file not in drawn(file.parent)] or [path]
+        files = [file for file in files if ".overlay" not in file.name or file not in overlays_in(file.parent)]
+        sources += files or [path]  # A folder with no media stays as an input, and fails alone.
     return assign(list(dict.fromkeys(sources)), out, [tracks] if tracks else [])
 
 
@@ -100,12 +101,13 @@ def detect_files(
 
     `on_device` is called once with the name of each device that the models are loaded on.
     """
-    kinds, due, on_device = list(dict.fromkeys(["json", *exports])), [], cache(on_device)
+    kinds, due = list(dict.fromkeys(["json", *exports])), []
+    on_device = cache(on_device)
     for output in outputs:
         # Whether its boxes have changed shows only once the media is open, which is the workers' job.
         done = {} if settings.tracks or not output.source.is_file() else _finished(output, _stamp(output, settings))
         if set(kinds) <= set(done):
-            yield Outcome(output, notes=_kept_notes(output), skipped=True, result=done["json"].name)
+            yield _up_to_date(output, done)
         else:
             due.append(output)
     load = partial(_load, settings, None if ray else on_device)
@@ -121,8 +123,10 @@ class _LoadError(Exception):
     """Models that cannot load end the run, whereas every other error fails one file."""
 
 
-def _report_on_file(model: Callable[[], Detector], output: Output, **options: Any) -> str:
-    """An `Outcome`'s fields as JSON."""
+def _report_on_file(
+    model: Callable[[], Detector], output: Output, settings: Settings, kinds: Sequence[str], progress: Progress | None
+) -> str:
+    """The file's `Outcome` without its output, as JSON, since a worker on a cluster answers with a text."""
 
     def loaded() -> Detector:
         try:
@@ -132,20 +136,22 @@ def _report_on_file(model: Callable[[], Detector], output: Output, **options: An
 
     name = output.source.name
     try:
-        return json.dumps(_detect_file(loaded, output, **options))
+        outcome = _detect_file(loaded, output, settings, kinds, progress)
     except _LoadError as error:
         raise error.__cause__ or error from None
     except RelvizError as error:
-        return json.dumps({"error": str(error)})
+        outcome = Outcome(output, error=str(error))
     except OSError as error:
-        return json.dumps({"error": f"{name} could not be finished: {error.strerror or error}."})
+        outcome = Outcome(output, error=f"{name} could not be finished: {error.strerror or error}.")
     except Exception as error:  # One file must not end a night's work.
-        return json.dumps({"error": f"{name} failed ({type(error).__name__}: {error})."})
+        outcome = Outcome(output, error=f"{name} failed ({type(error).__name__}: {error}).")
+    return json.dumps({key: value for key, value in vars(outcome).items() if key != "output"})
 
 
 def _detect_file(
     model: Callable[[], Detector], output: Output, settings: Settings, kinds: Sequence[str], progress: Progress | None
-) -> dict[str, Any]:
+) -> Outcome:
+    """Make those of the `kinds` of file that are missing or out of date. The models load only if they are needed."""
     source, span, device = output.source, {"start": settings.start, "end": settings.end}, ""
     if source.is_dir():
         raise RelvizError(f"{source.name} holds no photos or videos.")
@@ -154,7 +160,7 @@ def _detect_file(
     done = _finished(output, stamp)
     missing = [kind for kind in kinds if kind not in done]
     if not missing:
-        return {"notes": _kept_notes(output), "skipped": True, "result": done["json"].name}
+        return _up_to_date(output, done)
     check_media(source, **span)
     # The report shows thumbnails and traces, which the JSON does not keep. But a user's corrections come first.
     if "json" in missing or ("html" in missing and done["json"].name not in output.kept()):
@@ -175,13 +181,13 @@ def _detect_file(
                 output, done["json"] = output.add_scene(made, stamp, key)
             else:
                 output.add_export(made, kind, suffix(scene, kind), stamp)
-    return {"notes": [*scene.notes, *_kept_notes(output)], "result": done["json"].name, "device": device}
+    return Outcome(output, notes=[*scene.notes, *_kept_notes(output)], result=done["json"].name, device=device)
 
 
-def _analysis(detector: Detector, source: Path, settings: Settings, kept: Path, progress: Progress | None) -> Analysis:
-    """The one that is `kept`, which is made first if it is missing or damaged."""
+def _analysis(detector: Detector, source: Path, settings: Settings, path: Path, progress: Progress | None) -> Analysis:
+    """The analysis saved at `path`, which is made first if it is missing or damaged."""
     with suppress(RelvizError):
-        return Analysis.load(kept)
+        return Analysis.load(path)
     detector.analyze(
         source,
         objects=detector.objects_for(settings.predicates, settings.objects),
@@ -190,12 +196,12 @@ def _analysis(detector: Detector, source: Path, settings: Settings, kept: Path, 
         start=settings.start,
         end=settings.end,
         progress=progress,
-    ).save(kept)
-    return Analysis.load(kept)  # It is saved in half precision, and every question must get the same numbers.
+    ).save(path)
+    return Analysis.load(path)  # It is saved in half precision, and every question must get the same numbers.
 
 
 def _finished(output: Output, stamp: str) -> dict[str, Path]:
-    """An edited JSON is still the result, as long as it is a scene graph."""
+    """The files that are up to date, by kind. An edited JSON still is, as long as it is a scene graph."""
     done = output.finished(stamp)
     if done and done["json"].name in output.kept():
         try:
@@ -203,6 +209,10 @@ def _finished(output: Output, stamp: str) -> dict[str, Path]:
         except RelvizError:
             return {}
     return done
+
+
+def _up_to_date(output: Output, done: Mapping[str, Path]) -> Outcome:
+    return Outcome(output, notes=_kept_notes(output), skipped=True, result=done["json"].name)
 
 
 def _kept_notes(output: Output) -> list[str]:

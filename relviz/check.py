@@ -17,7 +17,8 @@ from relviz.pipeline import Detector
 from relviz.scene import Array, SceneGraph, Track
 
 # The CPU computes partly in 8 bits and a GPU in 16, so they differ a little even when both are right.
-_SURE, _LEAST_IOU, _LEAST_COSINE = 0.9, 0.7, 0.97
+_MIN_SCORE = 0.9  # of the objects that both devices must find
+_MIN_IOU, _MIN_COSINE = 0.7, 0.97  # of their boxes, and of their embeddings
 _SENTENCES = ("a photo of a person holding a box", "a photo of two dogs")
 
 
@@ -72,10 +73,10 @@ def differences(one: Trial, other: Trial) -> list[str]:
         f"only one of them finds the {track.label}"
         for ours, theirs in ((one, other), (other, one))
         for track in ours.scene.tracks.values()
-        if track.score >= _SURE and not _is_among(track, theirs.scene.tracks.values())
+        if track.score >= _MIN_SCORE and not _is_among(track, theirs.scene.tracks.values())
     ]
     cosine = (one.embeddings * other.embeddings).sum(axis=1).min()
-    if not cosine >= _LEAST_COSINE:  # An overflow gives NaN.
+    if not cosine >= _MIN_COSINE:  # An overflow gives NaN.
         found.append(f"CLIP's embeddings have a cosine of {cosine:.3f}")
     return found
 
@@ -85,4 +86,4 @@ def _is_among(track: Track, others: Iterable[Track]) -> bool:
     overlaps = [
         np.nan_to_num(iou(track.boxes, other.boxes_at(track.times))) for other in others if other.label == track.label
     ]
-    return bool(overlaps) and bool(np.median(np.max(overlaps, axis=0)) >= _LEAST_IOU)
+    return bool(overlaps) and bool(np.median(np.max(overlaps, axis=0)) >= _MIN_IOU)

@@ -36,7 +36,7 @@ def map_with_model(
     with _connected(address) as ray:
         resources = ray.cluster_resources()
         gpus, cpus = int(resources.get("GPU", 0)), int(resources.get("CPU", 1))
-        cores = 1 if gpus or cpus < 4 else 2
+        cores = 1 if gpus or cpus < 4 else 2  # for each worker
         rows = ray.data.range(len(items), override_num_blocks=min(len(items), 10_000)).materialize()
         warnings.filterwarnings("ignore", "`ray_remote_args_fn` is deprecated")  # Nothing else limits the retries.
         rows = rows.map(
@@ -74,7 +74,7 @@ class _Worker:
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
-    with _environment(_private() if address == "local" else {}):
+    with _environment(_local_environment() if address == "local" else {}):
         try:
             import ray
 
@@ -92,7 +92,7 @@ def _connected(address: str) -> Iterator[Any]:
 
 
 @cache
-def _private() -> dict[str, str]:
+def _local_environment() -> dict[str, str]:
     """The environment for a cluster that stays on loopback and contacts nobody.
 
     Even with its reports off, Ray asks the clouds' metadata services where it runs, unless its home holds a cluster's
