@@ -122,7 +122,7 @@ class CropSettings:
     per_object_second: float = 0.1  # and added for each object in view
     max_pairs: int = 40  # that are considered in a frame
     min_priority: float = 0.03  # a pair's relative rank score times its novelty, for a crop
-    pair_interval: float = 0.28  # least seconds between the frames in which pairs are considered
+    pair_interval: float = 0.28  # Between keyframes, pairs are considered at most once in this many seconds.
     object_interval: float = 4.0  # least seconds between two crops of one object
     edit_interval: float = 0.5  # seconds between crops of an edited object's pairs
     max_edit_frames: int = 120  # beyond which that interval grows

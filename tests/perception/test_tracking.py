@@ -10,6 +10,7 @@ from relviz.backbones.detections import Detections
 from relviz.boxes import area, iou, overlap
 from relviz.io.media import open_media, write_video
 from relviz.perception.perceiver import Perceiver
+from relviz.perception.settings import CROPS
 from relviz.perception.tracking.motion import Pace
 from tests.clips import COFFEE, DOGS, picture
 
@@ -74,7 +75,8 @@ def test_crossing_objects_keep_their_identities(run, pace):
     assert len(analysis.tracks) == 2
     assert min(agreement(track, true) for track, true in zip(analysis.tracks, truth, strict=True)) > 0.8
     features = analysis.union(0, 1)
-    assert 1 <= len(features.times) <= 3 and np.allclose(np.linalg.norm(features.vectors, axis=1), 1, atol=1e-3)
+    budget = CROPS.per_shot + 2 * (CROPS.per_second + 2 * CROPS.per_object_second)
+    assert 1 <= len(features.times) <= budget and np.allclose(np.linalg.norm(features.vectors, axis=1), 1, atol=1e-3)
 
 
 def test_one_object_is_one_track_through_an_occlusion(run):
