@@ -169,7 +169,7 @@ class Analysis:
                 )
                 for t, thumbnail in zip(self.tracks, thumbnails, strict=True)
             ],
-            regions=[RegionRecord(ids=ids, rows=len(found.times)) for ids, found in regions.items()],
+            regions=[RegionRecord.model_validate({"ids": ids, "rows": len(f.times)}) for ids, f in regions.items()],
         )
         parts = {
             "times": [track.times for track in self.tracks],

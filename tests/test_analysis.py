@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from relviz import Analysis, RelvizError
-from relviz.analysis import Camera, Features
+from relviz.analysis import FAST_BACKBONE, Camera, Features
 from tests.scenes import photo_scene, video_scene
 
 
@@ -54,6 +54,22 @@ def test_round_trip(analysis, tmp_path):
             for part in ("times", "vectors", "fast_vectors"):
                 assert np.allclose(getattr(getattr(loaded, name)[key], part), getattr(theirs, part), atol=1e-3)
     assert loaded.camera is analysis.camera is None or np.array_equal(loaded.camera.moves, analysis.camera.moves)
+
+
+def test_the_fast_backbone_reads_its_own_embeddings_and_any_other_reads_none():
+    fast = VIDEO.with_backbone(FAST_BACKBONE)
+    assert list(fast.crops) == [(0,), (5,), (0, 1), (1, 5)]
+    assert np.array_equal(fast.union(1, 0).vectors, VIDEO.union(0, 1).fast_vectors)
+    assert not VIDEO.with_backbone("ViT-B/16").crops
+
+
+def test_played_backwards_each_embedding_keeps_its_moment():
+    end = max(track.times[-1] for track in VIDEO.tracks)
+    for key, turned in VIDEO.backwards().crops.items():
+        original = VIDEO.crops[key]
+        rows = turned.nearest(end - original.times)
+        assert np.array_equal(turned.vectors[rows], original.vectors)
+        assert np.array_equal(turned.fast_vectors[rows], original.fast_vectors)
 
 
 def test_a_damaged_file_is_refused_or_reads_the_same(tmp_path):
