@@ -18,7 +18,7 @@ _INFERENCE_THREADS = 3
 
 def prefetched(items: Generator[Item, None, None], depth: int = 2) -> Generator[Item, None, None]:
     """`items`, none of them None, made in another thread up to `depth` ahead. Closing this closes them."""
-    with closing(items), ThreadPoolExecutor(1, "relviz-ahead") as pool:
+    with closing(items), ThreadPoolExecutor(1, "relviz-prefetch") as pool:
         coming = deque(pool.submit(next, items, None) for _ in range(depth))
         while (item := coming.popleft().result()) is not None:
             coming.append(pool.submit(next, items, None))

@@ -338,8 +338,9 @@ def test_frames_over_the_limit_are_refused(tmp_path):
 
 @pytest.mark.parametrize(("start", "end"), [(5, None), (0.5, 0.2), (-1, None), (float("nan"), None)])
 def test_an_empty_span_is_refused(tmp_path, start, end):
-    with pytest.raises(RelvizError):
-        open_media(encode(tmp_path / "a.mp4", FRAMES)).times_between(start, end)
+    video = open_media(encode(tmp_path / "a.mp4", FRAMES))
+    with pytest.raises(RelvizError, match=r"has no frame from|come before the end"):
+        video.times_between(start, end)
 
 
 @pytest.fixture(scope="module")

@@ -52,6 +52,9 @@ def test_a_moved_box_gets_new_crops_and_the_others_keep_theirs(detector, coffee)
     moved = detector.move_box(coffee, COFFEE, spoon.id, (-5, 10, 60, 70))
     assert labelled(moved, "spoon").boxes.tolist() == [[0, 10, 60, 70]]
     assert np.vdot(moved.object_embeddings[spoon.id].vectors, moved.object_embeddings[cup.id].vectors) < 0.9
+    there = detector.perceiver.clip.embed_regions(open_media(COFFEE).pixels, np.array([[0.0, 10, 60, 70]]))
+    assert np.vdot(moved.object_embeddings[spoon.id].vectors, there) > 0.99
+    assert any(spoon.id not in key for key in coffee.union_embeddings)
     assert all(
         np.array_equal(f.vectors, moved.union(*key).vectors)
         for key, f in coffee.union_embeddings.items()

@@ -57,16 +57,19 @@ def test_only_names_for_people_are_taken_for_them(perceiver):
 
 
 def test_the_models_load_only_when_needed_and_a_failed_download_leaves_a_note(detector, monkeypatch):
+    fetched = []
+
     def fail(repository, files):
+        fetched.append(repository)
         raise RelvizError(f"{repository} could not be downloaded.")
 
     monkeypatch.setattr(sam, "fetch", fail)
     perceiver = Perceiver(detector.perceiver.detector, detector.perceiver.clip)
     perceiver.finder = Finder(torch.device("cpu"))
     offline = replace(detector, perceiver=perceiver)
-    assert not offline.analyze(DOGS, objects="dog").notes
+    assert not offline.analyze(DOGS, objects="dog").notes and not fetched
     analysis = offline.analyze(DOGS, objects="leash, cat")
-    assert [track.label for track in analysis.tracks] == ["dog", "dog"]
+    assert [track.label for track in analysis.tracks] == ["dog", "dog"] and fetched == [sam.SAM]
     assert "could not be downloaded" in analysis.notes[0] and analysis.notes[1:] == (not_found("cat"),)
     added = offline.add_object(analysis, DOGS, box=(10, 10, 90, 90))
     assert added.tracks[-1].label == "object" and "no outline" in added.notes[-1]

@@ -65,13 +65,17 @@ def test_a_single_frame_and_a_recording_cut_short(tmp_path, perceiver):
 
 
 def test_cancelling_leaves_no_thread_behind(perceiver):
+    def decoders():
+        return [thread for thread in threading.enumerate() if thread.name.startswith("relviz-prefetch")]
+
     def cancel(stage, done):
         if done > 0:
+            assert decoders()
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         perceiver.analyze(BOX, progress=cancel)
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("relviz-ahead")]
+    assert not decoders()
 
 
 @pytest.mark.parametrize("source", [DOGS, BOX])
