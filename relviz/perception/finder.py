@@ -90,6 +90,7 @@ class Finder:
         """The `labels` of the boxes, with one of the `names` wherever it fits the crop better: "samoyed" for "dog".
 
         A person with a guitar is a fair picture of a guitar, so people take only names for people, and others none.
+        Likewise, a table does not take a name that an object on it has taken.
         """
         renamed = list(labels)
         if not names or not renamed:
@@ -106,7 +107,11 @@ class Finder:
             else:
                 wins = self.vocabulary.probabilities(crop, [name])[0, 0] >= FINDING.min_rename_probability
             renamed[index] = name if wins else renamed[index]
-        return renamed
+        before, after = np.array(labels), np.array(renamed)
+        contains = overlap(boxes[:, None], boxes) > FINDING.same_name_overlap * area(boxes)
+        contains &= area(boxes)[:, None] > area(boxes)
+        borrowed = (contains & (after[:, None] == after) & (before[:, None] != before)).any(axis=1)
+        return np.where(borrowed, before, after).tolist()
 
     def pick(self, picture: Array, prompt: Array, label: str = "") -> Thing:
         """The thing at a point or in a box, in pixels of an RGB picture, with a suggested name if it has no `label`.

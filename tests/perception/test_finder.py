@@ -110,3 +110,11 @@ def test_a_kettle_is_followed_through_a_clip(data, perceiver):
     analysis = perceiver.analyze(data / "samples" / "videos" / "coffee.mp4", objects=["kettle"], start=1, end=5)
     [kettle] = (track for track in analysis.tracks if track.label == "kettle")
     assert np.ptp(kettle.times) > 3.9 and iou(shares(analysis, "kettle")[0], np.array([0.25, 0.11, 0.65, 0.66])) > 0.5
+
+
+def test_a_table_does_not_take_the_name_of_what_lies_on_it(perceiver):
+    picture = next(open_media(ASSETS / "holding_a_box.mp4").frames()).rgb()
+    found = perceiver.analyze(picture)
+    named = perceiver.analyze(picture, objects=["box"])
+    table = shares(found, "dining table")
+    assert len(table) == len(shares(named, "box")) == 1 and np.array_equal(shares(named, "dining table"), table)
