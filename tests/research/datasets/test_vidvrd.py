@@ -7,7 +7,10 @@ import pytest
 from relviz.errors import RelvizError
 from relviz.research.datasets.caption_grammar import triplets
 from relviz.research.datasets.vidvrd import read_splits, read_videos
+from relviz.research.datasets.vidvrd_validation import validation_split, with_whole_spans
+from relviz.scene import Relation, SceneGraph
 from tests.mutations import mutated
+from tests.staged import clip
 
 
 def annotation():
@@ -72,3 +75,27 @@ def test_vidor_is_read(data):
 )
 def test_captions_give_triplets(caption, expected):
     assert list(triplets(caption)) == expected
+
+
+def test_chunks_that_touch_become_one_span_and_a_gap_parts_them():
+    chunks = [
+        (0, "chase", 0, 1),
+        (0, "chase", 0.5, 1.5),
+        (0, "chase", 1.5, 2.5),
+        (0, "chase", 4, 5),
+        (1, "chase", 1, 2),
+    ]
+    analysis = clip(("dog", [0, 0, 9, 9], 0), ("cat", [20, 0, 29, 9], 0), seconds=5)
+    relations = tuple(Relation(subject, name, 1 - subject, 1.0, *span) for subject, name, *span in reversed(chunks))
+    joined = with_whole_spans(SceneGraph(analysis.media, analysis.tracks, relations)).relations
+    assert sorted((r.subject, r.start, r.end) for r in joined) == [(0, 0, 2.5), (0, 4, 5), (1, 1, 2)]
+
+
+def test_validation_shares_no_video_and_no_held_out_word_with_training(data):
+    splits = read_splits(data / "vidvrd" / "splits.json")
+    split = validation_split(read_videos(data / "vidvrd", "train"), splits)
+    assert not {scene.media.name for scene in split.training} & {scene.media.name for scene in split.videos}
+    trained, measured = ({r.predicate for s in part for r in s.relations} for part in (split.training, split.videos))
+    assert trained <= set(split.trained) and not any("beneath" in name or "lie" in name for name in trained)
+    assert measured & set(split.held_out) and measured <= set(splits.predicates.base)
+    assert "sitting past" in split.unused and "sitting behind" not in split.unused

@@ -36,6 +36,7 @@ def test_what_vcocos_rules_leave_out_is_ignored_and_unlabelled_people_are_unknow
     (tmp_path / "scenes.jsonl").write_text(json.dumps(scene | {"relations": [[0, "skiing on", 1]]}))
     example = read_vcoco(tmp_path, "val")[0].example
     assert (0, "riding", 1) in example.ignored
+    assert (1, "lying on", 3) in example.ignored and (0, "lying on", 3) not in example.ignored
     assert example.labelled == {0, 1}
 
 

@@ -13,6 +13,7 @@ from relviz.research.evaluation.videos import figures, predict
 from relviz.research.evaluation.vidvrd import instances, measure
 from relviz.scene import Relation
 from tests.photo_support import embedder
+from tests.staged import clip
 
 
 def test_the_benchmarks_own_figures_are_reproduced(data):
@@ -47,3 +48,14 @@ def test_sgdet_on_our_own_tracks_writes_a_submission(data, tmp_path):
 def test_vidor_is_measured(data, capsys):
     assert main(["evaluate", "vidor", str(data / "vidor"), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["R@100"] > 0
+
+
+def test_an_untrained_combination_of_common_words_is_a_rare_label_but_no_less_true():
+    analysis = clip(("bird", [100, 300, 200, 400], 150), ("bird", [300, 280, 360, 340], 150))
+    phrases, model = [parse("fly behind"), parse("fly with")], checkpoint.load("video-vidvrd")
+    limited = model.traces(analysis, phrases, embedder())[0].values
+    for network in model.networks:
+        network.head.expected.zero_()
+    free = model.traces(analysis, phrases, embedder())[0].values
+    untrained, trained = (limited["p_annotated"] / free["p_annotated"]).mean(axis=0)
+    assert untrained < 0.8 and trained == 1 and (limited["p_true"] == free["p_true"]).all()
