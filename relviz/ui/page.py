@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import gradio as gr
 
-from relviz.ui import api, fence, questions
+from relviz.ui import api, gradio_guards, questions
 from relviz.ui.engine import Engine
 from relviz.ui.visits import Expired, Visits
 
@@ -39,5 +39,5 @@ def build(engine: Engine, visits: Visits) -> gr.Blocks:
         app.submit(ask, trigger_mode="multiple", show_progress="hidden", api_visibility="private")
         api.add_endpoint(engine)
     for block in page.blocks.values():
-        fence.uploads_only(block)
+        gradio_guards.uploads_only(block)
     return page.queue(default_concurrency_limit=None, api_open=False, max_size=64)

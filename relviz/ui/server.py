@@ -14,7 +14,7 @@ from relviz.errors import RelvizError
 from relviz.io.files import scratch_folder
 from relviz.limits import MAX_FILE_BYTES
 from relviz.study import web as study
-from relviz.ui import fence, library_routes, page, routes
+from relviz.ui import gradio_guards, library_routes, page, routes
 from relviz.ui.engine import Engine
 from relviz.ui.library import ServedLibrary
 from relviz.ui.visits import Visits
@@ -51,7 +51,10 @@ def serving(
                 server_port=port,
                 app_kwargs={
                     "routes": [route for router in routers for route in router.routes],
-                    "middleware": [Middleware(fence.needed_routes_only)],
+                    "middleware": [
+                        Middleware(gradio_guards.needed_routes_only),
+                        Middleware(gradio_guards.without_idle_sessions, blocks),
+                    ],
                 },
                 # Gradio would keep the last answer of 10,000 past visitors. Ours are in `visits`.
                 state_session_capacity=1,

@@ -109,7 +109,7 @@ def test_memory_is_flat_over_200_requests(app, web):
         before, after = visits(5), visits(40)
     finally:
         tracemalloc.stop()
-    assert after[0] - before[0] < 300_000  # Gradio keeps an empty queue of 4 kB for each of its last 2,000 visitors.
+    assert after[0] - before[0] < 300_000  # Caches of paths and patterns, which have a fixed size, are still filling.
     assert after[1] - before[1] < 50_000_000
     assert after[2] <= before[2]
 

@@ -1,7 +1,8 @@
 """Keep Gradio to what the app needs of it.
 
 Left alone, it hands an upload to anyone who names its path, passes files to the `ffmpeg` command (which follows
-playlists) for its screen recorder, and fetches any address that a caller gives in place of a file.
+playlists) for its screen recorder, and fetches any address that a caller gives in place of a file. It also keeps
+a message queue for each past caller.
 """
 
 import re
@@ -14,16 +15,37 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 _NEEDED = "info|openapi.json|app_id|startup-events|upload|upload_progress|queue|call|heartbeat|cancel|reset"
 _OTHER = re.compile(rf"/gradio_api/(?!({_NEEDED})(/|$))")
+_NEW_EVENT = re.compile(r"/gradio_api/(queue/join|call/)")
 
 
 def needed_routes_only(app: ASGIApp) -> ASGIApp:
     """Middleware that closes the rest of Gradio's API, also the routes that a later version adds."""
 
-    async def fenced(scope: Scope, receive: Receive, send: Send) -> None:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         closed = scope["type"] == "http" and _OTHER.search(scope["path"])
         await (Response(status_code=403) if closed else app)(scope, receive, send)
 
-    return fenced
+    return guarded
+
+
+def without_idle_sessions(app: ASGIApp, blocks: gr.Blocks) -> ASGIApp:
+    """Middleware that, before each new event, drops what Gradio holds for the callers who await no answer.
+
+    Gradio makes it again when such a caller comes back. This runs in the event loop, as Gradio's own changes to it do.
+    """
+
+    async def pruning(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") == "POST" and _NEW_EVENT.search(scope["path"]):
+            queue = blocks._queue
+            messages, undelivered = queue.pending_messages_per_session, queue.pending_event_ids_session
+            working = {event.session_hash for event in queue.event_ids_to_events.values()}
+            for session in {*messages, *undelivered} - working:
+                if session not in messages or not undelivered.get(session):
+                    messages.pop(session, None)
+                    undelivered.pop(session, None)
+        await app(scope, receive, send)
+
+    return pruning
 
 
 def uploads_only(block: Block) -> None:
