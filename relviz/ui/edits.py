@@ -1,23 +1,22 @@
-"""A user's corrections to objects. Each names its object by its boxes, since every analysis gives new ids."""
+"""A user's corrections to objects, replayed on each new analysis. Each names its object by its boxes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Protocol
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from relviz.analysis import Analysis
-from relviz.boxes import iou
 from relviz.limits import MAX_PHRASE_CHARACTERS
 from relviz.scene import SceneGraph, Track
 from relviz.scene_schema import Pixels, Seconds, TrackRecord
+from relviz.ui.matching import matching_ids, mean_iou
 
-_MIN_IOU = 0.5
 _DUPLICATE_IOU = 0.8
-_MARGIN = np.array([-0.5, -0.5, 0.5, 0.5])  # Pixels, so that a box with no area still matches itself.
-_MOST_KEPT = 3
+_CACHE_SIZE = 3
 
+Point = tuple[Pixels, Pixels]
 Box = tuple[Pixels, Pixels, Pixels, Pixels]
 
 
@@ -43,38 +42,51 @@ class Merge(TrackRecord):
 class Addition(BaseModel):
     """The point that was clicked or the box that was dragged at `time`."""
 
-    prompt: tuple[Pixels, Pixels] | Box
+    prompt: Point | Box
     time: Seconds
 
 
 Edit = Rename | Move | Merge | Addition
 
 
+class Editor(Protocol):
+    """The methods of `Detector` of these names, on the media that was analysed."""
+
+    def add_object(self, analysis: Analysis, prompt: Point | Box, time: float) -> Analysis: ...
+
+    def move_box(self, analysis: Analysis, track_id: int, box: Box, time: float) -> Analysis: ...
+
+    def merge_tracks(self, analysis: Analysis, kept_id: int, other_id: int) -> Analysis: ...
+
+
 @dataclass(frozen=True)
-class _Edited:
+class Edited:
     """An `analysis` after some edits, and what the next edit needs to know of them.
 
     `originals` are the objects under their first names, dropped ones too, and `former` are their boxes before a move
-    or a merge. `last` is each label's highest number. `unmatched` counts the edits that could not be made.
+    or a merge. `last_numbers` has each label's highest number. `unmatched` counts the edits that could not be made.
     """
 
     analysis: Analysis
     originals: Mapping[int, Track]
-    last: Mapping[str, int]
+    last_numbers: Mapping[str, int]
     former: tuple[Track, ...] = ()
     unmatched: int = 0
 
-    def present(self, known: TrackRecord) -> list[Track]:
-        """The tracks that are the object `known`. An edit made while a move was under way has its former boxes."""
-        ids = dict.fromkeys(find(known, [*self.originals.values(), *self.former]))
+    def tracks_of(self, known: TrackRecord) -> list[Track]:
+        """The tracks that the object `known` is now, best first, though it may have been moved since."""
+        ids = dict.fromkeys(matching_ids(known, [*self.originals.values(), *self.former]))
         return [track for id in ids for track in self.analysis.tracks if track.id == id]
 
-    def missed(self) -> "_Edited":
+    def with_unmatched(self) -> "Edited":
         return replace(self, unmatched=self.unmatched + 1)
 
-    def named(self, track: Track, label: str) -> "_Edited":
+    def with_note(self, note: str) -> "Edited":
+        return replace(self, analysis=replace(self.analysis, notes=tuple(dict.fromkeys((*self.analysis.notes, note)))))
+
+    def with_label(self, track: Track, label: str) -> "Edited":
         """With `track` under `label`, and with its first number or else the next that is free."""
-        original, last = self.originals.get(track.id), dict(self.last)
+        original, last = self.originals.get(track.id), dict(self.last_numbers)
         if original and original.label == label:
             number = original.number
         else:
@@ -82,122 +94,97 @@ class _Edited:
         tracks = tuple(
             replace(one, label=label, number=number) if one is track else one for one in self.analysis.tracks
         )
-        return replace(self, analysis=replace(self.analysis, tracks=tracks), last=last)
+        return replace(self, analysis=replace(self.analysis, tracks=tracks), last_numbers=last)
 
-    def reshaped(self, analysis: Analysis, track_id: int, *gone: int) -> "_Edited":
-        """With `analysis`, in which one track has other boxes, and those that are `gone` have become part of it."""
+    def with_boxes(self, analysis: Analysis, track_id: int, *merged: int) -> "Edited":
+        """With `analysis`, in which one track has other boxes, and the `merged` tracks have become part of it."""
         [track], old = (one for one in analysis.tracks if one.id == track_id), self.originals[track_id]
-        originals = {id: one for id, one in self.originals.items() if id not in gone}
+        originals = {id: one for id, one in self.originals.items() if id not in merged}
         originals[track_id] = replace(old, times=track.times, boxes=track.boxes)
         return replace(self, analysis=analysis, originals=originals, former=(old, *self.former))
 
 
-Mend = Callable[..., Analysis]
-"""Calls the method of `Detector` that is named first, on the analysis that is given second."""
-
-Kept = dict[tuple[Analysis, tuple[str, ...]], _Edited]
-"""The outcomes of the latest edits that ran models, by the analysis and all edits up to that one."""
+EditCache = dict[tuple[Analysis, tuple[str, ...]], Edited]
+"""The outcomes of the latest edits that ran models, by the analysis and the JSON of all edits up to that one."""
 
 
-def find(known: TrackRecord, tracks: Sequence[Track]) -> list[int]:
-    """The ids of the tracks that are the object `known`, best first. There are several if its track came apart."""
-    wanted = Track(known.id, known.label, known.score, np.array(known.times), np.array(known.boxes))
+def apply(edits: Sequence[Edit], analysis: Analysis, editor: Editor, cache: EditCache) -> Edited:
+    """Make each edit in turn. An object that was not renamed keeps its name, number and all.
 
-    def rank(track: Track) -> float:
-        """Two objects can have the same box, as a chair and a couch do: then the label and the id decide."""
-        return overlaps[track] + 0.05 * (track.label == known.label) + 0.02 * (track.id == known.id)
-
-    overlaps = {track: _mean_iou(wanted, track) for track in tracks if _coincide(wanted, track)}
-    found: list[Track] = []
-    for track in sorted(overlaps, key=rank, reverse=True):
-        if overlaps[track] >= _MIN_IOU and not any(_coincide(track, other) for other in found):
-            found.append(track)
-    return [track.id for track in found]
-
-
-def apply(edits: Sequence[Edit], analysis: Analysis, mend: Mend, kept: Kept) -> Analysis:
-    """The analysis after each edit in turn. An object that was not renamed keeps its name, number and all.
-
-    It goes on from the furthest edit in `kept`, which it brings up to date.
+    It goes on from the furthest edit in `cache`, which it brings up to date.
     """
-    if not edits:
-        return analysis
     texts = tuple(edit.model_dump_json() for edit in edits)
-    done = max((len(made) for base, made in kept if base is analysis and made == texts[: len(made)]), default=0)
+    done = max((len(made) for base, made in cache if base is analysis and made == texts[: len(made)]), default=0)
     if done:
-        edited = kept[analysis, texts[:done]] = kept.pop((analysis, texts[:done]))
+        edited = cache[analysis, texts[:done]] = cache.pop((analysis, texts[:done]))
     else:
         edited = _unedited(analysis)
+    if not edits:
+        return replace(edited, analysis=analysis)
     for count, edit in enumerate(edits[done:], done + 1):
         match edit:
             case Rename():
                 edited = _rename(edited, edit)
             case Merge():
-                edited = _merge(edited, edit, mend)
-            case _:
-                edited = _move(edited, edit, mend) if isinstance(edit, Move) else _add(edited, edit, mend)
-                kept[analysis, texts[:count]] = edited
-                for key in list(kept)[:-_MOST_KEPT]:
-                    del kept[key]
+                edited = _merge(edited, edit, editor)
+            case Move():
+                edited = cache[analysis, texts[:count]] = _move(edited, edit, editor)
+            case Addition():
+                edited = cache[analysis, texts[:count]] = _add(edited, edit, editor)
+        for key in list(cache)[:-_CACHE_SIZE]:
+            del cache[key]
     note = f"The objects of {edited.unmatched} of your changes were not found this time. The changes are kept for them."
-    return _noted(edited.analysis, note) if edited.unmatched else edited.analysis
+    return edited.with_note(note) if edited.unmatched else edited
 
 
-def _unedited(analysis: Analysis) -> _Edited:
+def _unedited(analysis: Analysis) -> Edited:
     numbers = SceneGraph(analysis.media, analysis.tracks, ()).numbers
     originals = {track.id: replace(track, number=numbers[track.id]) for track in analysis.tracks}
-    last = dict(sorted((track.label, numbers[track.id]) for track in analysis.tracks))
-    return _Edited(replace(analysis, tracks=tuple(originals.values())), originals, last)
+    last_numbers = dict(sorted((track.label, numbers[track.id]) for track in analysis.tracks))
+    return Edited(replace(analysis, tracks=tuple(originals.values())), originals, last_numbers)
 
 
-def _rename(edited: _Edited, edit: Rename) -> _Edited:
-    tracks = edited.present(edit)
+def _rename(edited: Edited, edit: Rename) -> Edited:
+    tracks = edited.tracks_of(edit)
     for track in tracks:
         if edit.new_label is None:
             edited = replace(edited, analysis=edited.analysis.without(track.id))
         else:
-            edited = edited.named(track, edit.new_label)
-    return edited if tracks or find(edit, list(edited.originals.values())) else edited.missed()
+            edited = edited.with_label(track, edit.new_label)
+    return edited if tracks or matching_ids(edit, list(edited.originals.values())) else edited.with_unmatched()
 
 
-def _add(edited: _Edited, edit: Addition, mend: Mend) -> _Edited:
+def _add(edited: Edited, edit: Addition, editor: Editor) -> Edited:
     """Nothing is added where there is an object already, as when a new analysis has found it by its name."""
     before = edited.analysis
     if not _covers(before, edit.time):
-        return edited.missed()
-    analysis = mend("add_object", before, time=edit.time, **{"point" if len(edit.prompt) == 2 else "box": edit.prompt})
+        return edited.with_unmatched()
+    analysis = editor.add_object(before, edit.prompt, edit.time)
     added = analysis.tracks[-1]
     for track in before.tracks:
-        if _in_view(track, edit.time) and _mean_iou(added, track) >= _DUPLICATE_IOU:
-            return replace(
-                edited, analysis=_noted(before, f"An object that you added is there already: {track.label}.")
-            )
+        if _in_view(track, edit.time) and mean_iou(added, track) >= _DUPLICATE_IOU:
+            return edited.with_note(f"An object that you added is there already: {track.label}.")
     originals = {id: one for id, one in edited.originals.items() if id != added.id}
-    edited = replace(edited, analysis=analysis, originals=originals).named(added, added.label)
+    edited = replace(edited, analysis=analysis, originals=originals).with_label(added, added.label)
     return replace(edited, originals=originals | {added.id: edited.analysis.tracks[-1]})
 
 
-def _move(edited: _Edited, edit: Move, mend: Mend) -> _Edited:
-    for track in edited.present(edit):
+def _move(edited: Edited, edit: Move, editor: Editor) -> Edited:
+    for track in edited.tracks_of(edit):
         if _covers(edited.analysis, edit.time) and _in_view(track, edit.time):
-            moved = mend("move_box", edited.analysis, track_id=track.id, box=edit.new_box, time=edit.time)
-            return edited.reshaped(moved, track.id)
-    return edited.missed()
+            return edited.with_boxes(editor.move_box(edited.analysis, track.id, edit.new_box, edit.time), track.id)
+    return edited.with_unmatched()
 
 
-def _merge(edited: _Edited, edit: Merge, mend: Mend) -> _Edited:
+def _merge(edited: Edited, edit: Merge, editor: Editor) -> Edited:
     """A new analysis may have the two as one track already, or in more pieces."""
-    ones, others = edited.present(edit), edited.present(edit.other)
+    ones, others = edited.tracks_of(edit), edited.tracks_of(edit.other)
     if not (ones and others):
-        return edited.missed()
+        return edited.with_unmatched()
     analysis, (first, *rest) = edited.analysis, dict.fromkeys(track.id for track in (*ones, *others))
     for other in rest:
-        analysis = mend("merge_tracks", analysis, kept_id=first, other_id=other)
-    return edited.reshaped(analysis, first, *rest)
-
-
-def _noted(analysis: Analysis, note: str) -> Analysis:
-    return replace(analysis, notes=tuple(dict.fromkeys((*analysis.notes, note))))
+        analysis = editor.merge_tracks(analysis, first, other)
+    return edited.with_boxes(analysis, first, *rest)
 
 
 def _covers(analysis: Analysis, time: float) -> bool:
@@ -210,16 +197,3 @@ def _covers(analysis: Analysis, time: float) -> bool:
 
 def _in_view(track: Track, time: float) -> bool:
     return bool(np.isfinite(track.boxes_at([time])).all())
-
-
-def _coincide(one: Track, other: Track) -> bool:
-    """Whether the two share a moment between their first and last boxes, to the millisecond that saved times have."""
-    return bool(max(one.times[0], other.times[0]) <= min(one.times[-1], other.times[-1]) + 1e-3)
-
-
-def _mean_iou(one: Track, other: Track) -> float:
-    """Over the times at which both are in view."""
-    times = np.union1d(one.times, other.times)
-    overlaps = iou(one.boxes_at(times) + _MARGIN, other.boxes_at(times) + _MARGIN)
-    overlaps = overlaps[~np.isnan(overlaps)]
-    return float(overlaps.mean()) if len(overlaps) else 0.0

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import logging
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, cast
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from relviz.analysis import Analysis, Progress
 from relviz.backbones.spaces import on_zero_gpu
 from relviz.errors import RelvizError
 from relviz.limits import MAX_QUEUE
 from relviz.scene import SceneGraph
+from relviz.ui.edits import Box, Point
 from relviz.ui.marks import Teaching
 from relviz.ui.zero_gpu import ZeroGpu
 
@@ -82,7 +84,7 @@ class Engine:
 
     @contextmanager
     def turn(self, progress: Progress = unwatched) -> Iterator[None]:
-        """Wait in line for heavy work: analysing, mending and encoding. Scoring is cheap, and never waits."""
+        """Wait in line for heavy work: analysing, editing and encoding. Scoring is cheap, and never waits."""
         ticket = object()
         with self._changed:
             if len(self._queue) >= _WORKERS + MAX_QUEUE:
@@ -99,26 +101,15 @@ class Engine:
                 self._queue.remove(ticket)
                 self._changed.notify_all()
 
-    def analyze(self, source: os.PathLike[str], progress: Progress = unwatched, **options: Any) -> Analysis:
-        """`Detector.analyze`, for a caller that holds a `turn`."""
-        detector = self.detector(progress)
-        progress("Analysing", 0.0)
-        if self._zero_gpu:  # It works in another process, which `progress` cannot reach.
-            return self._zero_gpu.analyze(source, **options)
-        return detector.analyze(source, progress=progress, **options)
+    def perception(self, progress: Progress) -> Detector | ZeroGpu:
+        """What runs the large models, once they are loaded. Use it only while holding a `turn`."""
+        return self._zero_gpu or self.detector(progress)
 
-    def mend(
-        self, source: os.PathLike[str], progress: Progress, method: str, analysis: Analysis, **options: Any
-    ) -> Analysis:
-        """Call `Detector.add_object`, `move_box` or `merge_tracks`. The first two run models, and wait for a turn."""
-        detector = self.detector(progress)
-        if method == "merge_tracks":
-            return detector.merge_tracks(analysis, **options)
-        with self.turn(progress):
-            progress("Changing the objects", 0.0)
-            if self._zero_gpu:
-                return self._zero_gpu.mend(method, analysis, source, **options)
-            return cast(Analysis, getattr(detector, method)(analysis, source, progress=progress, **options))
+    def analyze(self, source: Path, progress: Progress = unwatched, **options: Any) -> Analysis:
+        """`Detector.analyze`, for a caller that holds a `turn`."""
+        perception = self.perception(progress)
+        progress("Analysing", 0.0)
+        return perception.analyze(source, progress=progress, **options)
 
     def score(
         self,
@@ -151,3 +142,31 @@ class Engine:
                 loading.set_exception(RelvizError(message))
 
         threading.Thread(target=load, name="relviz-load", daemon=True).start()
+
+
+@dataclass(frozen=True)
+class QueuedEditor:
+    """An `edits.Editor` for the media at `source`. The edits that run models wait for a turn."""
+
+    engine: Engine
+    source: Path
+    progress: Progress
+
+    def add_object(self, analysis: Analysis, prompt: Point | Box, time: float) -> Analysis:
+        point, box = (prompt, None) if len(prompt) == 2 else (None, prompt)
+        with self._turn() as perception:
+            return perception.add_object(analysis, self.source, point=point, box=box, time=time, progress=self.progress)
+
+    def move_box(self, analysis: Analysis, track_id: int, box: Box, time: float) -> Analysis:
+        with self._turn() as perception:
+            return perception.move_box(analysis, self.source, track_id, box, time=time, progress=self.progress)
+
+    def merge_tracks(self, analysis: Analysis, kept_id: int, other_id: int) -> Analysis:
+        return self.engine.detector(self.progress).merge_tracks(analysis, kept_id, other_id)
+
+    @contextmanager
+    def _turn(self) -> Iterator[Detector | ZeroGpu]:
+        perception = self.engine.perception(self.progress)
+        with self.engine.turn(self.progress):
+            self.progress("Changing the objects", 0.0)
+            yield perception

@@ -13,7 +13,7 @@ from relviz.errors import RelvizError
 from relviz.limits import MAX_MARKS, MAX_PHRASE_CHARACTERS
 from relviz.scene import Relation, SceneGraph
 from relviz.scene_schema import TrackRecord
-from relviz.ui import edits
+from relviz.ui.matching import matching_ids
 
 if TYPE_CHECKING:
     from relviz.pipeline import Detector
@@ -104,7 +104,7 @@ def judged_in(analysis: Analysis, marks: Sequence[TripletMark]) -> list[Relation
     check_count(marks)
     judged: list[Relation] = []
     for mark in marks:
-        subjects, objects = (edits.find(end, analysis.tracks) for end in (mark.subject, mark.object))
+        subjects, objects = (matching_ids(end, analysis.tracks) for end in (mark.subject, mark.object))
         if subjects and objects:
             relation = mark.between(subjects[0], objects[0])
             judged = [*(one for one in judged if not is_same(one, relation)), relation]

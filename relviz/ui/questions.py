@@ -18,8 +18,9 @@ from relviz.limits import MAX_EXPLORED_RELATIONS
 from relviz.scene_schema import TrackRecord
 from relviz.ui import edits, jobs, marks
 from relviz.ui.edits import Edit
-from relviz.ui.engine import DEFAULT_CHECKPOINT, Engine
+from relviz.ui.engine import DEFAULT_CHECKPOINT, Engine, QueuedEditor
 from relviz.ui.marks import TripletMark
+from relviz.ui.matching import matching_ids
 from relviz.ui.uploads import check_before_queue, saved_scene
 from relviz.ui.visits import Expired, Inputs, Job, Result, Visit, Visits
 from relviz.views.thumbnails import crop_thumbnails
@@ -118,7 +119,8 @@ def _answer(
         return _reopen(engine, visit, inputs, question, progress)
 
     analysis = _analysis(engine, visit, inputs, inputs.source, progress)
-    analysis = edits.apply(question.edits, analysis, partial(engine.mend, inputs.source, progress), visit.edited)
+    edited = edits.apply(question.edits, analysis, QueuedEditor(engine, inputs.source, progress), visit.edit_cache)
+    analysis = edited.analysis
     scoring("Scoring the relations", 0.0)
     judged = marks.judged_in(analysis, question.marks)
     teaching = marks.learn(engine.variant(question.checkpoint), judged, marks.on(analysis, judged))
@@ -133,7 +135,7 @@ def _answer(
         progress=scoring,
     )
     scoring("Scoring the relations", 1.0)
-    followed = [(known.id, new) for known in question.followed for new in edits.find(known, scene.objects)[:1]]
+    followed = [(known.id, new) for known in question.followed for new in matching_ids(known, scene.objects)[:1]]
     return Result(marks.with_verdicts(scene, judged), dict(analysis.thumbnails), followed, teaching=teaching)
 
 

@@ -18,7 +18,7 @@ from relviz.errors import RelvizError
 from relviz.io.media import Preview
 from relviz.limits import MAX_HELD_BYTES, MAX_IDLE_SECONDS, MAX_VISITS
 from relviz.scene import SceneGraph
-from relviz.ui.edits import Kept
+from relviz.ui.edits import EditCache
 from relviz.ui.marks import Teaching
 from relviz.ui.memory import footprint
 
@@ -87,7 +87,7 @@ class Visit:
     files: dict[str, Path] = field(default_factory=dict)
     jobs: dict[int, Job] = field(default_factory=dict)
     analysed: tuple[Inputs, Analysis] | None = None
-    edited: Kept = field(default_factory=dict)
+    edit_cache: EditCache = field(default_factory=dict)
     clips: dict[tuple[Path | None, Trim], Preview] = field(default_factory=dict)
     held_bytes: int = 0
     used: float = field(default_factory=time.monotonic)
@@ -135,12 +135,13 @@ class Visit:
         """Delete the analysis and the clips that are of no more use, and measure the rest. The caller holds `lock`."""
         if self.analysed and not {*self.analysed[0][:2]} <= {None, *self.files.values()}:
             self.analysed = None
-        self.edited = {key: kept for key, kept in self.edited.items() if self.analysed and key[0] is self.analysed[1]}
+        analysis = self.analysed and self.analysed[1]
+        self.edit_cache = {key: edited for key, edited in self.edit_cache.items() if key[0] is analysis}
         jobs = list(self.jobs.values())
         needed = [*(job.inputs for job in jobs if job.is_question), self.analysed and self.analysed[0]]
         for key in self.clips.keys() - {(inputs.source, inputs.trim) for inputs in needed if inputs}:
             self.clips.pop(key).path.unlink(missing_ok=True)
-        self.held_bytes = footprint([self.analysed, self.edited, *(job.outcome for job in jobs)])
+        self.held_bytes = footprint([self.analysed, self.edit_cache, *(job.outcome for job in jobs)])
 
     def release(self) -> None:
         """Free the memory, unless a question is at work. The files stay, so the page can have its result made again."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import html
 import math
-import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from relviz.analysis import Analysis
+from relviz.analysis import Analysis, Progress
 from relviz.errors import RelvizError
 from relviz.io.media import Video, open_media
 from relviz.limits import MAX_ZERO_GPU_SECONDS
@@ -27,7 +27,10 @@ _NAMING_FACTOR = 1.5
 
 
 class ZeroGpu:
-    """Loads the models at once, as ZeroGPU wants them before the app starts. Scoring them needs no GPU."""
+    """The methods of `Detector` that need a GPU. They run in another process, which `progress` cannot reach.
+
+    It loads the models at once, as ZeroGPU wants them before the app starts.
+    """
 
     def __init__(self, load: Callable[[], Detector]) -> None:
         import spaces  # ZeroGPU installs it. It must come before any use of CUDA, which it emulates while models load.
@@ -35,24 +38,26 @@ class ZeroGpu:
         self.detector = load()
         self._on_gpu = spaces.GPU(self._work, duration=lambda seconds, *_: seconds)
 
-    def analyze(self, source: os.PathLike[str], **options: Any) -> Analysis:
-        """`Detector.analyze`."""
+    def analyze(self, source: Path, *, progress: Progress, **options: Any) -> Analysis:
         naming = bool(options.get("objects") or options.get("more_objects"))
         seconds = gpu_seconds(source, options.get("start"), options.get("end"), naming)
         if naming:
             _download_finder()
-        return self._call(seconds, "analyze", source, **options)
+        return self._call(seconds, type(self.detector).analyze, source, **options)
 
-    def mend(self, method: str, analysis: Analysis, source: os.PathLike[str], **options: Any) -> Analysis:
-        """`Detector.add_object`, which may follow its object through all that was analysed, or `move_box`."""
-        seconds = _START_SECONDS
-        if method == "add_object":
-            seconds = gpu_seconds(source, *analysis.trim, naming=True)
-            _download_finder()
-        return self._call(seconds, method, analysis, source, **options)
+    def add_object(self, analysis: Analysis, source: Path, *, progress: Progress, **options: Any) -> Analysis:
+        seconds = gpu_seconds(source, *analysis.trim, naming=True)  # The object may be followed through all of it.
+        _download_finder()
+        return self._call(seconds, type(self.detector).add_object, analysis, source, **options)
 
-    def _call(self, seconds: int, method: str, *arguments: Any, **options: Any) -> Analysis:
-        """This must run within a Gradio event, whose request tells ZeroGPU whose quota to spend."""
+    def move_box(self, *arguments: Any, progress: Progress, **options: Any) -> Analysis:
+        return self._call(_START_SECONDS, type(self.detector).move_box, *arguments, **options)
+
+    def _call(self, seconds: int, method: Callable[..., Analysis], *arguments: Any, **options: Any) -> Analysis:
+        """This must run within a Gradio event, whose request tells ZeroGPU whose quota to spend.
+
+        `method` is unbound, since all that goes to the worker is pickled, and the worker has the models already.
+        """
         import gradio as gr
 
         try:
@@ -64,16 +69,16 @@ class ZeroGpu:
         return result
 
     def _work(
-        self, seconds: int, method: str, arguments: tuple[Any, ...], options: dict[str, Any]
+        self, seconds: int, method: Callable[..., Analysis], arguments: tuple[Any, ...], options: dict[str, Any]
     ) -> Analysis | RelvizError:
         """A `RelvizError` is returned, since ZeroGPU passes on only the class of one that is raised."""
         try:
-            return cast(Analysis, getattr(self.detector, method)(*arguments, **options))
+            return method(self.detector, *arguments, **options)
         except RelvizError as error:
             return error
 
 
-def gpu_seconds(source: os.PathLike[str], start: float | None, end: float | None, naming: bool) -> int:
+def gpu_seconds(source: Path, start: float | None, end: float | None, naming: bool) -> int:
     """The time to ask for. A video that needs more than a visitor with no account has in a day is refused."""
     factor, opened = _NAMING_FACTOR if naming else 1, open_media(source)
     if not isinstance(opened, Video):

@@ -27,7 +27,7 @@ _SCRIPTS = (
     "player",
     "placement",
     "overlay",
-    "mending",
+    "tools",
     "layout",
     "graph",
     "timeline",

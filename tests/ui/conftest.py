@@ -54,6 +54,19 @@ def boxes(clip):
 
 
 @pytest.fixture
+def model_edits(detector, monkeypatch):
+    """The calls of `Detector.add_object` and `move_box` during the test, by name."""
+    calls = []
+
+    def recorded(method):
+        return lambda *given, **options: calls.append(method.__name__) or method(*given, **options)
+
+    for method in (type(detector).add_object, type(detector).move_box):
+        monkeypatch.setattr(type(detector), method.__name__, recorded(method))
+    return calls
+
+
+@pytest.fixture
 def web(app):
     with httpx.Client(base_url=app.url, trust_env=False, timeout=120) as web:
         yield web

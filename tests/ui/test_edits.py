@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 from hypothesis import given
@@ -8,7 +9,9 @@ from pydantic import TypeAdapter
 from relviz.perception.editing import merge_tracks
 from relviz.scene import SceneGraph
 from relviz.ui import edits as editing
-from relviz.ui.edits import Addition, Edit, Merge, Move, Rename, find
+from relviz.ui.edits import Addition, Edit, Merge, Move, Rename
+from relviz.ui.engine import Engine, QueuedEditor, unwatched
+from relviz.ui.matching import matching_ids
 from tests.clips import DOGS
 from tests.staged import clip
 
@@ -30,7 +33,7 @@ def edit(track, label=None):
 
 
 def apply(edits, analysis):
-    return editing.apply(edits, analysis, lambda method, analysis, **ids: merge_tracks(analysis, **ids), {})
+    return editing.apply(edits, analysis, SimpleNamespace(merge_tracks=merge_tracks), {}).analysis
 
 
 def part(track, frames, **changes):
@@ -44,13 +47,13 @@ def names(analysis):
 @given(st.permutations(range(5)), st.integers(0, 50))
 def test_an_object_is_found_under_a_new_id_in_any_part_of_the_clip(ids, first):
     again = [part(track, np.s_[first::2], id=id) for track, id in zip(STREET.tracks, ids, strict=True)]
-    assert [find(edit(track), again) for track in STREET.tracks] == [[id] for id in ids]
+    assert [matching_ids(edit(track), again) for track in STREET.tracks] == [[id] for id in ids]
 
 
 def test_an_edit_reaches_each_piece_of_a_broken_track_and_no_stranger():
     walker, _, stranger, *_ = STREET.tracks
     pieces = [part(walker, np.s_[:20], id=7), part(walker, np.s_[40:], id=8), stranger]
-    assert sorted(find(edit(walker), pieces)) == [7, 8]
+    assert sorted(matching_ids(edit(walker), pieces)) == [7, 8]
     without = apply([edit(walker)], replace(STREET, tracks=(stranger,)))
     assert (len(without.tracks), "not found" in without.notes[0]) == (1, True)
 
@@ -91,16 +94,13 @@ def test_each_kind_of_edit_is_read_as_itself():
     assert [type(one) for one in read] == [Rename, Move, Merge, Addition]
 
 
-def test_models_run_once_for_an_edit_and_an_object_is_not_added_twice(detector):
-    analysis, calls, kept = detector.analyze(DOGS), [], {}
+def test_models_run_once_for_an_edit_and_an_object_is_not_added_twice(detector, model_edits):
+    analysis, cache = detector.analyze(DOGS), {}
+    editor = QueuedEditor(Engine(lambda: detector), DOGS, unwatched)
     dog = analysis.tracks[0]
 
     def edited(*edits):
-        def mend(method, analysis, **options):
-            calls.append(method)
-            return getattr(detector, method)(analysis, DOGS, **options)
-
-        return editing.apply(edits, analysis, mend, kept)
+        return editing.apply(edits, analysis, editor, cache).analysis
 
     again = Addition(prompt=dog.boxes[0].tolist(), time=0)
     assert names(twice := edited(again)) == names(analysis) and "there already" in twice.notes[-1]
@@ -112,4 +112,4 @@ def test_models_run_once_for_an_edit_and_an_object_is_not_added_twice(detector):
     last = edited(edit(dog), again, move, edit(added, "pup")).tracks[-1]
     assert (last.label, last.boxes.tolist()) == ("pup", [[0, 0, 40, 40]])
     assert edited(edit(dog), again).tracks[-1] is added
-    assert calls == ["add_object", "add_object", "move_box"]
+    assert model_edits == ["add_object", "add_object", "move_box"]

@@ -192,7 +192,7 @@ class Page {
     this.ask({ ...this.question(), as_saved: false, ...change });
   }
 
-  edit(track, label) {
+  rename(track, label) {
     const problem =
       label === null ? null
       : [...label].length > settings.longestName ? `A name can have at most ${settings.longestName} characters.`
@@ -274,8 +274,8 @@ class Page {
       download: (kind) => this.download(kind),
       plotly: loadPlotly,
       figures: !saved && ((pair) => this.withResult(() => figures(pair))),
-      edit: view.clip && ((track, label) => this.edit(track, label)),
-      mend: view.clip && ((edit) => this.revise({ edits: [...this.question().edits, edit] })),
+      rename: view.clip && ((track, label) => this.rename(track, label)),
+      edit: view.clip && ((edit) => this.revise({ edits: [...this.question().edits, edit] })),
       restore: edits.length > 0 && (() => this.revise({ edits: [] })),
       setKnowledge: !saved && checkpoint !== BASELINE && ((knowledge) => this.revise({ knowledge })),
       ...(view.clip && checkpoint !== BASELINE && teachingHost(this, view)),

@@ -60,7 +60,7 @@ class Explorer {
     const overlay = (this.overlay = new Overlay(model, player, signal));
     player.frame.append(overlay.element);
     signal.addEventListener("abort", () => overlay.element.remove());
-    if (host.mend) new Mending(model, player, host, this.settings, signal);
+    if (host.edit) new EditTools(model, player, host, this.settings, signal);
     const graph = new Graph(model, player, this.settings, signal);
     const tabs = this.tabs({
       Timeline: model.isVideo && timeline(model, player, signal),

@@ -54,23 +54,23 @@ function nameField(track, rename, signal) {
   return input;
 }
 
-/** `host.edit(track, label)` renames an object, or drops it for null. `host.restore()` undoes all of that. */
+/** `host.rename(track, label)` renames an object, or drops it for null. `host.restore()` undoes all of that. */
 function objects(model, player, host, settings, signal) {
   const element = h("div");
   function card(track) {
     const show = () => (model.select({ track: track.id }), player.reveal(track));
-    const label = host.edit && nameField(track, (name) => host.edit(track, name), signal);
+    const label = host.rename && nameField(track, (name) => host.rename(track, name), signal);
     const seen = model.isVideo ? ` · ${clock(track.times[0])} – ${clock(track.times.at(-1))}` : "";
     return h("div.rv-object", {},
       h("button.rv-plain", { "aria-label": `Show ${track.name}`, onclick: show }, portrait(track)),
       h("div", {}, label || track.tag(), h("p.rv-hint", {}, `${label && track.name !== track.label ? `${track.name} · ` : ""}${percent(track.score)}${seen}`)),
-      host.edit && iconButton("close", `Drop ${track.name}`, () => host.edit(track, null)),
+      host.rename && iconButton("close", `Drop ${track.name}`, () => host.rename(track, null)),
     );
   }
   function draw() {
     const grid = h("div.rv-objects");
     const undo = host.restore && h("button.rv-link", { onclick: host.restore }, "Undo my changes");
-    const hint = host.edit && h("p.rv-hint", {}, "Correct a name or drop a wrong object, and the relations are scored again. ", undo);
+    const hint = host.rename && h("p.rv-hint", {}, "Correct a name or drop a wrong object, and the relations are scored again. ", undo);
     const more = paged(grid, [...model.tracks.values()], card);
     while (!more.hidden && grid.childElementCount < settings.objectsListed) more.click();
     more.addEventListener("click", () => (settings.objectsListed = grid.childElementCount));

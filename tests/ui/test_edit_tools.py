@@ -1,7 +1,6 @@
 """Finding more objects, and adding, moving and merging them on the page, with the shipped examples."""
 
 import numpy as np
-import pytest
 from playwright.sync_api import expect
 
 from relviz.boxes import iou
@@ -11,14 +10,6 @@ from tests.browser import shown_triplets, tab
 from tests.ui.actions import answered, download, drop, fill, names, rename
 
 COFFEE, CLIP = ASSETS / "coffee.jpg", ASSETS / "holding_a_box.mp4"
-
-
-@pytest.fixture
-def mended(app, monkeypatch):
-    """The methods of `Detector` that edits have called."""
-    calls, mend = [], app.engine.mend
-    monkeypatch.setattr(app.engine, "mend", lambda *given, **options: calls.append(given[2]) or mend(*given, **options))
-    return calls
 
 
 def scene(page):
@@ -40,7 +31,7 @@ def use(page, tool, start, end=None):
         page.mouse.up()
 
 
-def test_more_objects_are_found_with_outlines_and_an_added_one_stays(app, visit, mended):
+def test_more_objects_are_found_with_outlines_and_an_added_one_stays(app, visit, model_edits):
     with visit() as page:
         with answered(page):
             drop(page, ASSETS / "photographer.jpg")
@@ -57,11 +48,11 @@ def test_more_objects_are_found_with_outlines_and_an_added_one_stays(app, visit,
         page.reload()
         expect(page.get_by_label("Find more objects")).to_be_checked()
         expect(page.locator(".rv-options summary")).to_contain_text("more objects")
-        assert (len(app.analysed), mended) == (2, ["add_object"] * 2)
+        assert (len(app.analysed), model_edits) == (2, ["add_object"] * 2)
 
 
 def test_a_click_a_move_and_a_merge_outlive_a_reload_and_a_lost_visit_and_are_saved_and_undone(
-    app, visit, web, mended, tmp_path
+    app, visit, web, model_edits, tmp_path
 ):
     with visit() as page:
         with answered(page):
@@ -90,7 +81,7 @@ def test_a_click_a_move_and_a_merge_outlive_a_reload_and_a_lost_visit_and_are_sa
                 tab(page, "Objects").get_by_label(f"Show {name}", exact=True).click()
         edited = scene(page)
         assert spoon.id not in edited.tracks and edited.tracks[cup.id].boxes[0, 3] >= spoon.boxes[0, 3]
-        assert mended.count("add_object") == mended.count("move_box") == 1
+        assert model_edits.count("add_object") == model_edits.count("move_box") == 1
 
         page.reload()
         expect(page.locator(".rv-toolbar")).to_be_visible()

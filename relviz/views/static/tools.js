@@ -6,8 +6,8 @@ const TOOLS = { add: "Add object", move: "Move box", merge: "Merge" };
 
 const ordered = ([x1, y1, x2, y2]) => [Math.min(x1, x2), Math.min(y1, y2), Math.max(x1, x2), Math.max(y1, y2)];
 
-class Mending {
-  /** `host.mend(edit)` makes one of the edits of relviz.ui.edits. A tool is put down after each. */
+class EditTools {
+  /** `host.edit(edit)` makes one of the edits of relviz.ui.edits. A tool is put down after each. */
   constructor(model, player, host, settings, signal) {
     Object.assign(this, { model, player, host, settings, tool: null, drag: null });
     this.buttons = Object.entries(TOOLS).map(([tool, label]) => h("button", { value: tool, onclick: () => this.take(tool === this.tool ? null : tool) }, label));
@@ -55,7 +55,7 @@ class Mending {
     this.take(null);
     this.sheet.hidden = this.draft.hidden = !drafted;
     this.sheet.style.pointerEvents = "none";
-    this.host.mend(edit);
+    this.host.edit(edit);
   }
 
   /** An object was selected, in any view. The second is merged into the first. */
