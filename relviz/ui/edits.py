@@ -74,7 +74,7 @@ class Edited:
     unmatched: int = 0
 
     def tracks_of(self, known: TrackRecord) -> list[Track]:
-        """The tracks that the object `known` is now, best first, though it may have been moved since."""
+        """The tracks that the object `known` is now, best first, though it may have been moved or merged since."""
         ids = dict.fromkeys(matching_ids(known, [*self.originals.values(), *self.former]))
         return [track for id in ids for track in self.analysis.tracks if track.id == id]
 
@@ -101,7 +101,9 @@ class Edited:
         [track], old = (one for one in analysis.tracks if one.id == track_id), self.originals[track_id]
         originals = {id: one for id, one in self.originals.items() if id not in merged}
         originals[track_id] = replace(old, times=track.times, boxes=track.boxes)
-        return replace(self, analysis=analysis, originals=originals, former=(old, *self.former))
+        earlier = (old, *(self.originals[id] for id in merged), *self.former)
+        former = tuple(replace(one, id=track_id) if one.id in merged else one for one in earlier)
+        return replace(self, analysis=analysis, originals=originals, former=former)
 
 
 EditCache = dict[tuple[Analysis, tuple[str, ...]], Edited]

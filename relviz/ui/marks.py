@@ -13,13 +13,14 @@ from relviz.errors import RelvizError
 from relviz.limits import MAX_MARKS, MAX_PHRASE_CHARACTERS
 from relviz.scene import Relation, SceneGraph
 from relviz.scene_schema import TrackRecord
-from relviz.ui.matching import matching_ids
+from relviz.ui.edits import Edited
 
 if TYPE_CHECKING:
     from relviz.pipeline import Detector
     from relviz.search.teaching import Lesson, Mark
 
 LEAST_MARKS = 3
+_SET_ASIDE = "Marks on objects that were dropped, merged with each other or not found this time are set aside."
 
 
 class Span(BaseModel):
@@ -99,16 +100,22 @@ def on(analysis: Analysis, judged: Iterable[Relation], file: str = "") -> Iterat
     return (Mark(analysis, relation, file) for relation in judged)
 
 
-def judged_in(analysis: Analysis, marks: Sequence[TripletMark]) -> list[Relation]:
-    """The marks whose two objects the analysis has. A later mark on a triplet replaces an earlier one."""
+def judged_in(edited: Edited, marks: Sequence[TripletMark]) -> tuple[list[Relation], tuple[str, ...]]:
+    """The marks as relations between the edited tracks, and a note if some have lost an object.
+
+    A later mark on a triplet replaces an earlier one.
+    """
     check_count(marks)
     judged: list[Relation] = []
+    notes: tuple[str, ...] = ()
     for mark in marks:
-        subjects, objects = (matching_ids(end, analysis.tracks) for end in (mark.subject, mark.object))
-        if subjects and objects:
-            relation = mark.between(subjects[0], objects[0])
+        subjects, objects = edited.tracks_of(mark.subject), edited.tracks_of(mark.object)
+        if subjects and objects and subjects[0] is not objects[0]:
+            relation = mark.between(subjects[0].id, objects[0].id)
             judged = [*(one for one in judged if not is_same(one, relation)), relation]
-    return [relation for relation in judged if relation.verdict is not None]
+        else:
+            notes = (_SET_ASIDE,)
+    return [relation for relation in judged if relation.verdict is not None], notes
 
 
 def with_verdicts(scene: SceneGraph, judged: Sequence[Relation]) -> SceneGraph:

@@ -122,7 +122,7 @@ def _answer(
     edited = edits.apply(question.edits, analysis, QueuedEditor(engine, inputs.source, progress), visit.edit_cache)
     analysis = edited.analysis
     scoring("Scoring the relations", 0.0)
-    judged = marks.judged_in(analysis, question.marks)
+    judged, notes = marks.judged_in(edited, question.marks)
     teaching = marks.learn(engine.variant(question.checkpoint), judged, marks.on(analysis, judged))
     scene = engine.score(
         analysis,
@@ -136,7 +136,7 @@ def _answer(
     )
     scoring("Scoring the relations", 1.0)
     followed = [(known.id, new) for known in question.followed for new in matching_ids(known, scene.objects)[:1]]
-    return Result(marks.with_verdicts(scene, judged), dict(analysis.thumbnails), followed, teaching=teaching)
+    return Result(marks.with_verdicts(scene, judged), dict(analysis.thumbnails), followed, notes, teaching)
 
 
 def _reopen(engine: Engine, visit: Visit, inputs: Inputs, question: Question, progress: Progress) -> Result:

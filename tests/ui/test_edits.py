@@ -2,6 +2,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
@@ -11,6 +12,7 @@ from relviz.scene import SceneGraph
 from relviz.ui import edits as editing
 from relviz.ui.edits import Addition, Edit, Merge, Move, Rename
 from relviz.ui.engine import Engine, QueuedEditor, unwatched
+from relviz.ui.marks import TripletMark, judged_in
 from relviz.ui.matching import matching_ids
 from tests.clips import DOGS
 from tests.staged import clip
@@ -32,8 +34,19 @@ def edit(track, label=None):
     return Rename(**record(track), new_label=label)
 
 
+def move_box(analysis, track_id, box, time):
+    tracks = (
+        replace(one, boxes=np.tile(box, (len(one.times), 1))) if one.id == track_id else one for one in analysis.tracks
+    )
+    return replace(analysis, tracks=tuple(tracks))
+
+
+def replay(edits, analysis):
+    return editing.apply(edits, analysis, SimpleNamespace(move_box=move_box, merge_tracks=merge_tracks), {})
+
+
 def apply(edits, analysis):
-    return editing.apply(edits, analysis, SimpleNamespace(merge_tracks=merge_tracks), {}).analysis
+    return replay(edits, analysis).analysis
 
 
 def part(track, frames, **changes):
@@ -85,6 +98,31 @@ def test_edits_outside_the_trim_wait_with_a_note():
     edits = [Addition(prompt=(5, 5), time=0.5), Move(**record(walker), new_box=(0, 0, 9, 9), time=0.5)]
     edited = apply(edits, trimmed)
     assert len(edited.tracks) == 1 and "2 of your changes" in edited.notes[0]
+
+
+def merge(kept, other):
+    return Merge(**record(STREET.tracks[kept]), other=record(STREET.tracks[other]))
+
+
+@pytest.mark.parametrize(
+    ("edits", "pairs"),
+    [
+        ([edit(STREET.tracks[3], "pony")], [(0, 3)]),
+        ([Move(**record(STREET.tracks[3]), new_box=(1000, 400, 1100, 700), time=1)], [(0, 3)]),
+        ([merge(3, 4)], [(0, 3)]),
+        ([merge(4, 3)], [(0, 4)]),
+        ([merge(4, 3), merge(1, 4)], [(0, 1)]),
+        ([merge(0, 3)], []),
+        ([edit(STREET.tracks[3])], []),
+    ],
+    ids=["renamed", "moved", "merged with", "merged into", "merged twice", "both merged", "dropped"],
+)
+def test_a_mark_follows_its_object_and_never_passes_to_another_in_the_same_box(edits, pairs):
+    subject, horse = (record(part(STREET.tracks[index], np.s_[30:31])) for index in (0, 3))
+    mark = TripletMark(subject=subject, predicate="feeding", object=horse, start=0, end=2, verdict=True)
+    judged, notes = judged_in(replay(edits, STREET), [mark])
+    assert [(one.subject, one.object) for one in judged] == pairs
+    assert bool(notes) == (not pairs)
 
 
 def test_each_kind_of_edit_is_read_as_itself():

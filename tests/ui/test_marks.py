@@ -79,3 +79,10 @@ def test_marks_change_the_scores_of_their_predicates_and_are_saved(visit, detect
         assert shown_triplets(page) == shown
         mark("near", 0, "Right")
         expect(page.locator(".rv-lesson")).to_contain_text("2 right, 2 wrong.")
+
+        with answered(page):
+            tab(page, "Objects").get_by_role("button", name="Drop dog").first.click()
+        expect(page.locator(".rv-notes")).to_contain_text("are set aside")
+        with answered(page):
+            page.get_by_role("button", name="Undo my changes").click()
+        expect(page.locator(".rv-lesson")).to_contain_text("2 right, 2 wrong.")
