@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from relviz.analysis import Analysis
-from relviz.limits import MAX_PHRASE_CHARACTERS
+from relviz.limits import MAX_PHRASE_CHARACTERS, MAX_RELATED_OBJECTS
 from relviz.scene import SceneGraph, Track
 from relviz.scene_schema import Pixels, Seconds, TrackRecord
 from relviz.ui.matching import matching_ids, mean_iou
@@ -161,6 +161,8 @@ def _add(edited: Edited, edit: Addition, editor: Editor) -> Edited:
     before = edited.analysis
     if not _covers(before, edit.time):
         return edited.with_unmatched()
+    if _is_full(before, edit.time):
+        return edited.with_note(f"The limit of {MAX_RELATED_OBJECTS} objects leaves no room for one that you added.")
     analysis = editor.add_object(before, edit.prompt, edit.time)
     added = analysis.tracks[-1]
     for track in before.tracks:
@@ -195,6 +197,12 @@ def _covers(analysis: Analysis, time: float) -> bool:
     if analysis.camera:  # Where frames are few, the first may come well after the start.
         start = max(start or 0.0, float(analysis.camera.times[0]) - 0.09)
     return (start or 0.0) - 1e-3 <= time <= (end or np.inf) + 1e-3
+
+
+def _is_full(analysis: Analysis, time: float) -> bool:
+    """Whether no object can be added to the frame that is shown at `time`, which may have begun a little before."""
+    began = time - 1 / analysis.media.fps if analysis.media.fps else time
+    return sum(_in_view(track, time) or _in_view(track, began) for track in analysis.tracks) >= MAX_RELATED_OBJECTS
 
 
 def _in_view(track: Track, time: float) -> bool:

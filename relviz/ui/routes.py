@@ -18,7 +18,7 @@ from relviz import DEFAULT_MIN_SCORE
 from relviz.errors import RelvizError
 from relviz.io.files import replacing, shipped_checkpoints
 from relviz.io.media import SUFFIXES
-from relviz.limits import MAX_PHRASE_CHARACTERS
+from relviz.limits import MAX_PHRASE_CHARACTERS, MAX_RELATED_OBJECTS
 from relviz.ui import downloads, examples, jobs, uploads
 from relviz.ui.engine import Engine, sentence
 from relviz.ui.marks import LEAST_MARKS
@@ -66,6 +66,7 @@ def routes(engine: Engine, visits: Visits, offered: Sequence[Path], has_library:
         "minScore": DEFAULT_MIN_SCORE,
         "largest": uploads.LARGEST,
         "longestName": MAX_PHRASE_CHARACTERS,
+        "mostObjects": MAX_RELATED_OBJECTS,
         "suffixes": sorted(SUFFIXES),
         "attachments": uploads.ATTACHMENT_SUFFIXES,
         "leastMarks": LEAST_MARKS,

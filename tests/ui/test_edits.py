@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
+from relviz.limits import MAX_RELATED_OBJECTS
 from relviz.perception.editing import merge_tracks
 from relviz.scene import SceneGraph
 from relviz.ui import edits as editing
@@ -98,6 +99,13 @@ def test_edits_outside_the_trim_wait_with_a_note():
     edits = [Addition(prompt=(5, 5), time=0.5), Move(**record(walker), new_box=(0, 0, 9, 9), time=0.5)]
     edited = apply(edits, trimmed)
     assert len(edited.tracks) == 1 and "2 of your changes" in edited.notes[0]
+
+
+def test_an_addition_to_a_full_picture_waits_with_a_note_and_later_edits_are_made():
+    crowd = clip(*(("person", (40 * place, 0, 40 * place + 30, 90), 0) for place in range(MAX_RELATED_OBJECTS)))
+    edited = apply([Addition(prompt=(5, 500), time=0.51), edit(crowd.tracks[0], "guide")], crowd)
+    assert len(edited.tracks) == MAX_RELATED_OBJECTS and "no room" in edited.notes[0]
+    assert edited.tracks[0].label == "guide"
 
 
 def merge(kept, other):

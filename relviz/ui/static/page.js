@@ -192,13 +192,21 @@ class Page {
     this.ask({ ...this.question(), as_saved: false, ...change });
   }
 
+  /** Make one of the edits of edits.py. The server would keep an addition that has no room, so it is refused here. */
+  edit(edit) {
+    const inView = () => [...this.explorer.model.tracks.values()].filter((track) => track.boxAt(edit.time)).length;
+    if (!edit.prompt || inView() < settings.mostObjects) return this.revise({ edits: [...this.question().edits, edit] });
+    this.show(this.view); // Takes the drafted box off the picture.
+    this.status.say("failed", `The limit of ${settings.mostObjects} objects at one time is reached: remove one first.`);
+  }
+
   rename(track, label) {
     const problem =
       label === null ? null
       : [...label].length > settings.longestName ? `A name can have at most ${settings.longestName} characters.`
       : !/[\p{L}\p{N}]/u.test(label) && `“${label}” is not a name: it needs a letter or a digit.`;
     if (problem) this.status.say("failed", problem);
-    else this.revise({ edits: [...this.question().edits, { ...track.reference(), new_label: label }] });
+    else this.edit({ ...track.reference(), new_label: label });
     return !problem;
   }
 
@@ -275,7 +283,7 @@ class Page {
       plotly: loadPlotly,
       figures: !saved && ((pair) => this.withResult(() => figures(pair))),
       rename: view.clip && ((track, label) => this.rename(track, label)),
-      edit: view.clip && ((edit) => this.revise({ edits: [...this.question().edits, edit] })),
+      edit: view.clip && ((edit) => this.edit(edit)),
       restore: edits.length > 0 && (() => this.revise({ edits: [] })),
       setKnowledge: !saved && checkpoint !== BASELINE && ((knowledge) => this.revise({ knowledge })),
       ...(view.clip && checkpoint !== BASELINE && teachingHost(this, view)),
