@@ -71,7 +71,7 @@ def create_study(
                 notes.append(f"Left out: {error}")
                 continue
             scenes = systems.scenes(clip, paths[clip], source, advance)
-            found = clip_items(clip, scenes, plan.top, plan.novel, random.Random(f"{plan.seed} {clip}"))
+            found = clip_items(clip, scenes, plan.top, systems.novel, random.Random(f"{plan.seed} {clip}"))
             if not found:
                 notes.append(f"Left out, as no system found a relation in it: {clip}.")
                 continue
@@ -83,7 +83,7 @@ def create_study(
         if not items:
             raise RelvizError(f"There is nothing to rate. {' '.join(notes[:3])}")
         notes += [f"{_some(sorted(named))}: {remark}" for remark, named in sorted(remarks.items())]
-        items = in_one_voice(items, [*plan.novel, *plan.predicates])
+        items = in_one_voice(items, [*systems.novel, *systems.predicates])
         if plan.clips and len(clips) < plan.clips:
             notes.append(f"Only {counted(len(clips), 'clip')} could be used, of the {plan.clips} that were asked for.")
         settings = {

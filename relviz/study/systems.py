@@ -12,7 +12,7 @@ from relviz.errors import RelvizError
 from relviz.io.media import Photo, Video
 from relviz.language.lists import name_list, predicate_list
 from relviz.limits import MAX_STUDY_SYSTEMS
-from relviz.scene import SceneGraph
+from relviz.scene import Relation, SceneGraph
 from relviz.study.design import Plan, check_count
 from relviz.study.items import predicate_key
 from relviz.study.predictions import Predictions
@@ -20,6 +20,7 @@ from relviz.study.predictions import Predictions
 if TYPE_CHECKING:
     from relviz.analysis import Analysis, Progress
     from relviz.pipeline import Detector
+    from relviz.scoring.queries import Query
 
 OUR_MODEL = "relviz"
 DEFAULT_SYSTEMS = (OUR_MODEL, "clip")
@@ -64,6 +65,16 @@ class Systems:
             for name, source in self._checkpoints.items()
         }
 
+    @cached_property
+    def predicates(self) -> list[str]:
+        """The plan's `predicates`, with that of each entry that names its nouns too."""
+        return self._with_predicates(self._plan.predicates)
+
+    @cached_property
+    def novel(self) -> list[str]:
+        """The same for the plan's `novel` ones."""
+        return self._with_predicates(self._plan.novel)
+
     def lacking(self, clip: str) -> list[str]:
         """The systems whose files say nothing of a clip."""
         return [name for name, predictions in self._files.items() if not predictions.covers(clip)]
@@ -71,17 +82,40 @@ class Systems:
     def scenes(self, clip: str, path: Path, source: Photo | Video, progress: Progress) -> dict[str, SceneGraph]:
         scenes = {name: self._within(predictions.scene(clip, source)) for name, predictions in self._files.items()}
         if self._models:
-            analyst = next(iter(self._models.values()))
-            analysis = analyst.analyze(path, objects=list(self._plan.objects) or None, progress=progress)
+            detector, plan = self._get_detector(), self._plan
+            objects = detector.objects_for([*plan.predicates, *plan.novel], plan.objects)
+            analysis = detector.analyze(path, objects=objects, progress=progress)
             scenes |= {name: self._score(model, analysis) for name, model in self._models.items()}
         return {name: scenes[name] for name in self.names}
 
+    def _read(self, entries: Sequence[str]) -> Query | None:
+        """A study of files alone loads no model, and takes each entry as a predicate."""
+        return self._get_detector().read(entries) if self._models else None
+
+    def _with_predicates(self, entries: Sequence[str]) -> list[str]:
+        query = self._read(entries)
+        return [*(phrase.typed for phrase in query.phrases), *entries] if query else list(entries)
+
     def _within(self, scene: SceneGraph) -> SceneGraph:
-        """Keep to the study's predicates, if it has a list."""
+        """Keep to the study's predicates, if it has a list, and to the nouns that its entries name."""
         if not self._plan.predicates:
             return scene
-        allowed = set(map(predicate_key, [*self._plan.predicates, *self._plan.novel]))
-        return replace(scene, relations=tuple(r for r in scene.relations if predicate_key(r.predicate) in allowed))
+        entries = [*self._plan.predicates, *self._plan.novel]
+        keys, query = set(map(predicate_key, entries)), self._read(entries)
+
+        def is_asked(relation: Relation) -> bool:
+            key = predicate_key(relation.predicate)
+            if key in keys or not query:
+                return key in keys
+            subject, object_ = (scene.tracks[end].label for end in (relation.subject, relation.object))
+            return any(
+                key == predicate_key(one.predicate)
+                and query.fits(one.subject, subject)
+                and query.fits(one.object, object_)
+                for one in query.readings
+            )
+
+        return replace(scene, relations=tuple(filter(is_asked, scene.relations)))
 
     def _score(self, model: Detector, analysis: Analysis) -> SceneGraph:
         """Score the study's predicates, or else the model's own, and the novel ones too.

@@ -40,6 +40,7 @@ def add_endpoint(engine: Engine) -> None:
         def work() -> dict[str, Any]:
             wanted, names = predicate_list(predicates), name_list(objects)
             check_before_queue(path, start, end)
+            names = engine.detector(progress).objects_for(wanted, names)
             with engine.turn(progress):
                 analysis = engine.analyze(path, progress, objects=names, start=start, end=end)
             return engine.score(analysis, wanted, checkpoint, min_score=min_score, top=top, progress=progress).to_dict()

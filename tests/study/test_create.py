@@ -12,6 +12,7 @@ from relviz.study.design import Plan
 from relviz.study.library import Library
 from relviz.study.predictions import Predictions
 from relviz.study.systems import DEFAULT_SYSTEMS, named
+from tests import staged
 from tests.disk import full_after
 from tests.study.support import OURS, instance, make_study, scene
 
@@ -123,6 +124,18 @@ def test_mutated_predictions_give_a_scene_or_a_clear_error(tmp_path_factory, inp
         assert len(Predictions(path, ["a.mp4"]).scene("a.mp4", open_media(inputs / "clips" / CLIP)).relations) == 1
     except RelvizError as error:
         assert "tool.json" in str(error)
+
+
+def test_entries_with_nouns_are_looked_for_and_hold_every_system(detector, inputs, monkeypatch):
+    asked = []
+    analysis = staged.clip(("person", (0, 0, 90, 300), 0), ("horse", (50, 90, 400, 300), 0))
+    monkeypatch.setattr(type(detector), "analyze", lambda *given, objects, **more: asked.append(objects) or analysis)
+    plan = Plan(clips=2, predicates=["person riding horse", "person feeding llama"], novel=["person grooming animal"])
+    sources = {"model": "relviz", "file": str(inputs / "ours")}
+    items = create_study(Library(), "nouns", inputs / "clips", sources, plan, lambda: detector).store.items()
+    assert asked == [["llama"]] * 2
+    found = {(vote["system"], item["predicate"], item["novel"]) for item in items for vote in item["systems"]}
+    assert found == {(system, *rest) for system in sources for rest in (("riding", False), ("grooming", True))}
 
 
 def test_our_model_against_the_clip_baseline(detector, data, tmp_path):

@@ -12,6 +12,7 @@ from relviz.errors import RelvizError
 from relviz.io.files import ASSETS
 from relviz.io.media import photo
 from relviz.ui import uploads
+from tests import staged
 
 PHOTO = ASSETS / "two_dogs.jpg"
 
@@ -31,6 +32,15 @@ def test_detect_returns_what_python_does(client, detector):
     assert scene["objects"] == wanted["objects"]
     assert [one["predicate"] for one in scene["relations"]] == [one["predicate"] for one in wanted["relations"]]
     assert {one["predicate"] for one in scene["relations"]} == {"next to", "Biting"}
+
+
+def test_detect_looks_for_a_noun_that_the_detector_lacks(app, client, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        app.engine, "analyze", lambda *given, objects, **options: asked.append(objects) or staged.clip()
+    )
+    client.predict(handle_file(PHOTO), "dog wearing collar", "leash", api_name="/detect")
+    assert asked == [["leash", "collar"]]
 
 
 def test_detect_needs_only_a_file(client, clip):
