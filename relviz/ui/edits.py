@@ -75,7 +75,8 @@ class Edited:
 
     def tracks_of(self, known: TrackRecord) -> list[Track]:
         """The tracks that the object `known` is now, best first, though it may have been moved or merged since."""
-        ids = dict.fromkeys(matching_ids(known, [*self.originals.values(), *self.former]))
+        renamed = [track for track in self.analysis.tracks if track.label != self.originals[track.id].label]
+        ids = dict.fromkeys(matching_ids(known, [*self.originals.values(), *self.former, *renamed]))
         return [track for id in ids for track in self.analysis.tracks if track.id == id]
 
     def with_unmatched(self) -> "Edited":
