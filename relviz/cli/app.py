@@ -35,16 +35,16 @@ def run(args: Namespace) -> int:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
     from relviz.io.media import media_files
+    from relviz.search.results import library_results
     from relviz.study.web import owner_notice
     from relviz.ui.engine import Engine
-    from relviz.ui.library import check_library
     from relviz.ui.server import serving
 
     examples = media_files(args.examples)
     if not examples:
         raise RelvizError(f"{args.examples} is not a folder with photos or videos in it.")
     if args.library:
-        check_library(args.library)
+        library_results(args.library.expanduser())
     named = filter(None, map(str.strip, os.environ.get("RELVIZ_CHECKPOINTS", "").split(",")))
     offered = [*shipped_checkpoints(), "clip", *args.offer, *named]
     with serving(Engine(lambda: load_detector(args), offered), examples, args.host, args.port, args.library) as url:

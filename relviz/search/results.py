@@ -33,7 +33,7 @@ class Contents(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class SavedResult:
     """The scene graph at `path`, and the photo or video at `source` that it is about."""
 
     name: str
@@ -56,7 +56,7 @@ class Result:
     def contents(self, detector: Detector) -> Contents:
         """Much quicker than `analysis`, where that is kept."""
         with suppress(RelvizError, OSError):
-            return _contents(self._kept, fingerprint(self._kept))
+            return _contents(self._analysis_file, fingerprint(self._analysis_file))
         analysis = self.analysis(detector)
         return Contents(frozenset(track.label for track in analysis.tracks), frozenset(analysis.looked_for))
 
@@ -79,18 +79,19 @@ class Result:
         return self._path_for(names).is_file()
 
     @cached_property
-    def _kept(self) -> Path:
-        """A scene graph that was corrected, or that has no receipt, has an analysis of its own."""
+    def _analysis_file(self) -> Path:
+        """The file of the analysis. A scene graph that was corrected, or that has no receipt, has its own."""
         receipt, folder = self.receipt, self.path.parent
         written = receipt.files.get("json") if receipt and receipt.analysis else None
-        own = receipt and written and written.name == self.path.name and written.is_intact(folder, quickly=True)
-        return analysis_path(folder, self.name, receipt.analysis if receipt and own else file_digest(self.path)[:16])
+        if receipt and written and written.name == self.path.name and written.is_intact(folder, quickly=True):
+            return analysis_path(folder, self.name, receipt.analysis)
+        return analysis_path(folder, self.name, file_digest(self.path)[:16])
 
     def _path_for(self, names: Sequence[str]) -> Path:
         if not names:
-            return self._kept
+            return self._analysis_file
         digest = hashlib.sha256(",".join(sorted(names)).encode()).hexdigest()[:8]
-        return self._kept.with_stem(f"{self._kept.stem}-{digest}")
+        return self._analysis_file.with_stem(f"{self._analysis_file.stem}-{digest}")
 
     def _of_scene(self, detector: Detector) -> Analysis:
         scene = SceneGraph.load(self.path)
@@ -119,7 +120,7 @@ class Result:
         return self.source
 
 
-def results_in(folder: Path, on_problem: Callable[[str], None], superseded: bool = False) -> list[Result]:
+def results_in(folder: Path, on_problem: Callable[[str], None], superseded: bool = False) -> list[SavedResult]:
     """The scene graphs directly in a folder. Their media is where a receipt says, or else beside them.
 
     `superseded` adds corrected ones that a later run has put a new result beside.
@@ -134,13 +135,20 @@ def results_in(folder: Path, on_problem: Callable[[str], None], superseded: bool
         receipt = receipts.get(name)
         try:
             if receipt and path.name in current:
-                found.append(Result(name, path, _located(Path(receipt.source), folder), receipt))
+                found.append(SavedResult(name, path, _located(Path(receipt.source), folder), receipt))
             elif (superseded or not receipt) and (media := _media_name(path)):
                 source = Path(receipt.source) if receipt else folder / media
-                found.append(Result(name, path, _located(source, folder), receipt))
+                found.append(SavedResult(name, path, _located(source, folder), receipt))
         except RelvizError as error:
             on_problem(f"{path.name} was passed over. {error}")
     return found
+
+
+def library_results(folder: Path, on_problem: Callable[[str], None] = lambda problem: None) -> list[SavedResult]:
+    """`results_in` a folder that is to be searched, which is refused if it has none."""
+    if found := results_in(folder, on_problem):
+        return found
+    raise RelvizError(f"{folder} holds no results: give the `--out` folder of `relviz detect`.")
 
 
 def _located(source: Path, folder: Path) -> Path:
@@ -149,14 +157,14 @@ def _located(source: Path, folder: Path) -> Path:
 
 
 def _media_name(path: Path) -> str:
-    """Empty for JSON of another kind."""
+    """The name of the photo or video that a scene graph is about. It is empty for JSON of another kind."""
     data = parse_json(read_text(path), path.name)
     is_scene = isinstance(data, dict) and data.get("format") == FORMAT
     return Path(SceneGraph.from_dict(data, path.name).media.name).name if is_scene else ""
 
 
 def _same_boxes(saved: Track, exact: Track) -> bool:
-    """But for the rounding of a scene graph."""
+    """Whether the two differ by no more than a scene graph rounds its boxes and times."""
     if saved.id != exact.id or saved.boxes.shape != exact.boxes.shape:
         return False
     return np.allclose(saved.boxes, exact.boxes, 0, 0.06) and np.allclose(saved.times, exact.times, 0, 1e-3)

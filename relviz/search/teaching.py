@@ -99,15 +99,15 @@ def check_vacant(folder: Path) -> None:
 
 
 def teach(detector: Detector, marks: Iterable[Mark]) -> Lesson:
-    """Fit what `detector`'s scores lack to agree with the marks. No other predicate changes, nor other labels."""
+    """Fit probes that correct `detector`'s scores towards the marks, for just their predicates and labels."""
     examples: defaultdict[str, list[_Example]] = defaultdict(list)
-    unseen = 0
+    unusable = 0
     for mark in marks:
         phrase = parse(mark.relation.predicate)
         if example := _example(detector, mark, phrase):
             examples[phrase.text].append(example)
-        unseen += example is None
-    notes = [f"Marks that teach nothing, as relviz took no crop of their two objects: {unseen}."] * bool(unseen)
+        unusable += example is None
+    notes = [f"Marks that teach nothing, as relviz took no crop of their two objects: {unusable}."] * bool(unusable)
     if not examples:
         raise RelvizError(notes[0] if notes else 'No relation is marked: give some a "verdict" of true or false.')
 
@@ -130,7 +130,7 @@ def teach(detector: Detector, marks: Iterable[Mark]) -> Lesson:
 
 
 def _example(detector: Detector, mark: Mark, phrase: Phrase) -> _Example | None:
-    """None for a mark that no probe can reach."""
+    """None for a mark with no verdict, or whose two objects are never in view together or have no union crop."""
     analysis, relation = mark.analysis, mark.relation
     pair, fast = phrase.ends(relation.subject, relation.object), analysis.with_backbone(FAST_BACKBONE)
     together = [moment for moment in moments(analysis) if pair in moment.pairs()]
@@ -153,21 +153,20 @@ def _example(detector: Detector, mark: Mark, phrase: Phrase) -> _Example | None:
 def _fit(examples: Sequence[_Example]) -> Array:
     """The weights (F,) of a logistic regression on top of the offsets. Each mark counts once, however long it is."""
     lengths = np.array([len(example.offsets) for example in examples])
-    inputs, offsets = (np.concatenate([getattr(one, name) for one in examples]) for name in ("inputs", "offsets"))
-    signs, shares = (
-        np.repeat([2 * example.verdict - 1 for example in examples], lengths),
-        np.repeat(1 / lengths, lengths),
-    )
-    spreads = np.repeat(_PRIOR, [inputs.shape[1] - GEOMETRY_FEATURES - 1, GEOMETRY_FEATURES, 1])
-    inputs = inputs * spreads
+    inputs = np.concatenate([example.inputs for example in examples])
+    offsets = np.concatenate([example.offsets for example in examples])
+    signs = np.repeat([1 if example.verdict else -1 for example in examples], lengths)
+    sample_weights = np.repeat(1 / lengths, lengths)
+    prior_std = np.repeat(_PRIOR, [inputs.shape[1] - GEOMETRY_FEATURES - 1, GEOMETRY_FEATURES, 1])
+    inputs = inputs * prior_std  # In these units the prior is a plain L2 penalty.
 
     def loss(weights: Array) -> tuple[float, Array]:
         margins = signs * (inputs @ weights + offsets)
-        return weights @ weights / 2 - shares @ log_expit(margins), weights - (
-            shares * signs * expit(-margins)
-        ) @ inputs
+        value = weights @ weights / 2 - sample_weights @ log_expit(margins)
+        gradient = weights - (sample_weights * signs * expit(-margins)) @ inputs
+        return value, gradient
 
-    return spreads * minimize(loss, np.zeros(len(spreads)), jac=True, method="L-BFGS-B").x
+    return prior_std * minimize(loss, np.zeros(len(prior_std)), jac=True, method="L-BFGS-B").x
 
 
 def _accuracy(predicate: str, examples: Sequence[_Example]) -> Accuracy:

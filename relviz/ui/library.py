@@ -63,7 +63,7 @@ class ServedLibrary:
 
     def __init__(self, folder: Path, engine: Engine) -> None:
         self._folder, self._engine = folder.expanduser().resolve(), engine
-        self._results: dict[str, results.Result] = {}
+        self._results: dict[str, results.SavedResult] = {}
         self._read()
 
     def search(self, asked: Search, progress: Progress) -> dict[str, Any]:
@@ -155,7 +155,7 @@ class ServedLibrary:
     def _read(self) -> None:
         self._results = {_file_id(result): result for result in results.results_in(self._folder, lambda problem: None)}
 
-    def _analysis(self, place: Place) -> tuple[results.Result, Analysis]:
+    def _analysis(self, place: Place) -> tuple[results.SavedResult, Analysis]:
         """Only a search makes an analysis for other names."""
         if place.file not in self._results:
             raise RelvizError(_GONE)
@@ -166,12 +166,7 @@ class ServedLibrary:
         return result, result.analysis(self._engine.detector(unwatched), place.names)
 
 
-def check_library(folder: Path) -> None:
-    if not results.results_in(folder.expanduser(), lambda problem: None):
-        raise RelvizError(f"{folder} holds no results: give the `--out` folder of `relviz detect`.")
-
-
-def _file_id(result: results.Result) -> str:
+def _file_id(result: results.SavedResult) -> str:
     """It changes with a new analysis, whose track ids mean other objects."""
     analysis = result.receipt.analysis if result.receipt else ""
     return hashlib.sha256(os.fsencode(f"{result.path.name}/{analysis}")).hexdigest()[:20]
