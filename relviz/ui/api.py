@@ -11,7 +11,7 @@ from gradio.context import LocalContext
 from relviz import DEFAULT_MIN_SCORE
 from relviz.errors import RelvizError
 from relviz.language.lists import name_list, predicate_list
-from relviz.ui.engine import DEFAULT_CHECKPOINT, Engine, sentence
+from relviz.ui.engine import DEFAULT_CHECKPOINT, Engine, user_message
 from relviz.ui.uploads import check_before_queue
 
 
@@ -41,16 +41,17 @@ def add_endpoint(engine: Engine) -> None:
             wanted, names = predicate_list(predicates), name_list(objects)
             check_before_queue(path, start, end)
             names = engine.detector(progress).objects_for(wanted, names)
+            detector = engine.variant(checkpoint)
             with engine.turn(progress):
                 analysis = engine.analyze(path, progress, objects=names, start=start, end=end)
-            return engine.score(analysis, wanted, checkpoint, min_score=min_score, top=top, progress=progress).to_dict()
+            return detector.score(analysis, wanted, min_score=min_score, top=top, progress=progress).to_dict()
 
         try:
             return await to_thread.run_sync(work, abandon_on_cancel=True)
         except gr.Error:
             raise
         except Exception as error:
-            raise gr.Error(sentence(error), print_exception=False) from error
+            raise gr.Error(user_message(error), print_exception=False) from error
         finally:
             cancelled.set()  # A caller's cancel reaches this coroutine, and not the thread.
 

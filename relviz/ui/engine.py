@@ -15,9 +15,7 @@ from relviz.analysis import Analysis, Progress
 from relviz.backbones.spaces import on_zero_gpu
 from relviz.errors import RelvizError
 from relviz.limits import MAX_QUEUE
-from relviz.scene import SceneGraph
 from relviz.ui.edits import Box, Point
-from relviz.ui.marks import Teaching
 from relviz.ui.zero_gpu import ZeroGpu
 
 if TYPE_CHECKING:
@@ -25,12 +23,12 @@ if TYPE_CHECKING:
 
 DEFAULT_CHECKPOINT = "default"
 _WORKERS = 2  # So that one long video does not hold up everyone else.
-_GLANCE = 0.2
+_POLL_SECONDS = 0.2
 
 _log = logging.getLogger("relviz")
 
 
-def sentence(error: Exception) -> str:
+def user_message(error: Exception) -> str:
     """What to tell a visitor about a failure. One that they cannot have caused goes to the log instead."""
     if isinstance(error, RelvizError):
         return str(error)
@@ -40,8 +38,8 @@ def sentence(error: Exception) -> str:
     return "Something went wrong on the server, and its log has the details."
 
 
-def unwatched(stage: str, fraction: float) -> None:
-    """The progress of work that nobody watches."""
+def no_progress(stage: str, fraction: float) -> None:
+    """A `Progress` that reports nothing."""
 
 
 class Engine:
@@ -72,18 +70,18 @@ class Engine:
             return {"error": str(error)}
         return {"device": "ZeroGPU" if self._zero_gpu else loading.result().device.type.upper()}
 
-    def detector(self, progress: Progress = unwatched) -> Detector:
+    def detector(self, progress: Progress = no_progress) -> Detector:
         """Wait for the models. If they failed to load, as when the Hub is out of reach, try once more."""
         with self._changed:
             if "error" in self.status():
                 self._start_loading()
             loading = self._loading
-        while wait([loading], _GLANCE).not_done:
+        while wait([loading], _POLL_SECONDS).not_done:
             progress("Loading the models", 0.0)
         return loading.result()
 
     @contextmanager
-    def turn(self, progress: Progress = unwatched) -> Iterator[None]:
+    def turn(self, progress: Progress = no_progress) -> Iterator[None]:
         """Wait in line for heavy work: analysing, editing and encoding. Scoring is cheap, and never waits."""
         ticket = object()
         with self._changed:
@@ -94,7 +92,7 @@ class Engine:
             with self._changed:
                 while (place := self._queue.index(ticket)) >= _WORKERS:
                     progress(f"Number {place - _WORKERS + 1} in the queue", 0.0)
-                    self._changed.wait(_GLANCE)
+                    self._changed.wait(_POLL_SECONDS)
             yield
         finally:
             with self._changed:
@@ -105,23 +103,14 @@ class Engine:
         """What runs the large models, once they are loaded. Use it only while holding a `turn`."""
         return self._zero_gpu or self.detector(progress)
 
-    def analyze(self, source: Path, progress: Progress = unwatched, **options: Any) -> Analysis:
+    def analyze(self, source: Path, progress: Progress = no_progress, **options: Any) -> Analysis:
         """`Detector.analyze`, for a caller that holds a `turn`."""
         perception = self.perception(progress)
         progress("Analysing", 0.0)
         return perception.analyze(source, progress=progress, **options)
 
-    def score(
-        self,
-        analysis: Analysis,
-        predicates: Sequence[str],
-        checkpoint: str,
-        teaching: Teaching | None = None,
-        **options: Any,
-    ) -> SceneGraph:
-        return (teaching or Teaching()).applied(self.variant(checkpoint)).score(analysis, predicates, **options)
-
     def variant(self, checkpoint: str) -> Detector:
+        """The loaded models with one of the offered checkpoints."""
         if checkpoint not in self.checkpoints:
             raise RelvizError(f"This server offers only these checkpoints: {', '.join(self.checkpoints)}.")
         detector = self._loading.result()
@@ -138,7 +127,7 @@ class Engine:
             try:
                 loading.set_result(self._load())
             except Exception as error:
-                _log.error("relviz: %s", message := sentence(error))
+                _log.error("relviz: %s", message := user_message(error))
                 loading.set_exception(RelvizError(message))
 
         threading.Thread(target=load, name="relviz-load", daemon=True).start()

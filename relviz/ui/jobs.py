@@ -4,19 +4,20 @@ import contextvars
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from relviz.errors import RelvizError
-from relviz.ui.engine import sentence
-from relviz.ui.visits import Expired, Failure, Job, Result, Visit, Visits
+from relviz.ui.engine import user_message
+from relviz.ui.visits import Expired, Failure, HitList, Job, Product, Result, Visit, Visits
 from relviz.views import explorer
 
 CANCELLED = "Cancelled."
 ABSENCE_SECONDS = 120  # How long work goes on for a page that was closed or left, in case it comes back.
-_MOST_JOBS = 16
+_MAX_JOBS = 16
 
 
 class FieldError(RelvizError):
@@ -27,7 +28,7 @@ class FieldError(RelvizError):
         self.field = field
 
 
-def start(visit: Visit, job: Job, work: Callable[[], Result | Path | dict[str, Any]]) -> None:
+def start(visit: Visit, job: Job, work: Callable[[], Product]) -> None:
     """Run `work`, unless the visit has a job of this number already: a page repeats a request that may be lost."""
 
     def run() -> None:
@@ -36,11 +37,11 @@ def start(visit: Visit, job: Job, work: Callable[[], Result | Path | dict[str, A
         except gr.Error as error:
             job.outcome = Failure(error.message)
         except Exception as error:
-            message = CANCELLED if job.cancelled else sentence(error)
+            message = CANCELLED if job.cancelled else user_message(error)
             job.outcome = Failure(message, getattr(error, "field", None), isinstance(error, Expired))
 
-    if len(visit.running) >= _MOST_JOBS:
-        job.outcome = Failure(f"This page has {_MOST_JOBS} jobs running, which is the limit: try again shortly.")
+    if len(visit.running) >= _MAX_JOBS:
+        job.outcome = Failure(f"This page has {_MAX_JOBS} jobs running, which is the limit: try again shortly.")
     if _admit(visit, job) and job.outcome is None:
         # ZeroGPU reads whose quota to charge from the context of Gradio's request.
         thread = threading.Thread(target=contextvars.copy_context().run, args=[run], name="relviz-job", daemon=True)
@@ -84,8 +85,8 @@ def state(visit: Visit, number: int) -> dict[str, Any]:
         return {"stage": job.stage}
     if isinstance(job.outcome, Failure):
         return job.outcome._asdict()
-    if isinstance(job.outcome, dict):
-        return job.outcome
+    if isinstance(job.outcome, HitList):
+        return asdict(job.outcome)
     if isinstance(job.outcome, Path):
         return {"url": f"{address}/downloads/{number}"}
     inputs, result = visit.result(number)
@@ -98,7 +99,7 @@ def state(visit: Visit, number: int) -> dict[str, Any]:
 
 def _admit(visit: Visit, job: Job) -> bool:
     """Add a job if its number is new, and forget the oldest failures, downloads and searches."""
-    done = [one for one in list(visit.jobs.values()) if isinstance(one.outcome, Failure | Path | dict)]
-    for old in done[:-_MOST_JOBS]:
+    done = [one for one in list(visit.jobs.values()) if isinstance(one.outcome, Failure | Path | HitList)]
+    for old in done[:-_MAX_JOBS]:
         visit.forget(old)
     return visit.jobs.setdefault(job.number, job) is job

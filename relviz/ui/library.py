@@ -23,9 +23,9 @@ from relviz.limits import MAX_EXPLORED_RELATIONS, MAX_LISTED_HITS
 from relviz.scene import DEFAULT_MIN_SCORE, SceneGraph
 from relviz.search import results
 from relviz.ui import marks
-from relviz.ui.engine import Engine, unwatched
+from relviz.ui.engine import Engine, no_progress
 from relviz.ui.questions import make_clip
-from relviz.ui.visits import Inputs, Job, Result, Trim, Visit
+from relviz.ui.visits import HitList, Inputs, Job, Result, Trim, Visit
 from relviz.views.overlay import Painter
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _PICTURE_SIDE = 480
 _GONE = "The library no longer has this hit: search again."
 
 
-class Place(marks.Span):
+class HitRecord(marks.Span):
     """Where a hit is: its file's id, the `names` that were looked for there, two track ids and its best `time`."""
 
     file: str
@@ -53,20 +53,20 @@ class Search(BaseModel):
     question: str = ""
     min_score: float = DEFAULT_MIN_SCORE
     look: bool = False
-    marks: list[Place] = []
-    hit: Place | None = None
+    marks: list[HitRecord] = []
+    hit: HitRecord | None = None
     replaces: int | None = None
 
 
 class ServedLibrary:
-    """Nothing here keeps a visitor's question or marks."""
+    """The results in `folder`, shared by all visitors. Nothing here keeps a visitor's question or marks."""
 
     def __init__(self, folder: Path, engine: Engine) -> None:
         self._folder, self._engine = folder.expanduser().resolve(), engine
         self._results: dict[str, results.SavedResult] = {}
         self._read()
 
-    def search(self, asked: Search, progress: Progress) -> dict[str, Any]:
+    def search(self, asked: Search, progress: Progress) -> HitList:
         from relviz.search.library import Library
 
         question = predicate_list(asked.question)
@@ -77,18 +77,21 @@ class ServedLibrary:
             answer = library.search(
                 question, min_score=asked.min_score, top=MAX_LISTED_HITS, look=asked.look, progress=progress
             )
-        return {
-            "hits": [_record(hit) for hit in answer.hits],
-            "readings": [reading._asdict() for reading in answer.readings],
-            "notes": [self.without_paths(note) for note in answer.notes],
-            "teaching": teaching.to_dict(),
-            **{name: getattr(answer, name) for name in ("searched", "count", "files", "seconds")},
-        }
+        return HitList(
+            hits=[_listed(hit) for hit in answer.hits],
+            readings=[reading._asdict() for reading in answer.readings],
+            notes=[self.without_paths(note) for note in answer.notes],
+            teaching=teaching.to_dict(),
+            searched=answer.searched,
+            count=answer.count,
+            files=answer.files,
+            seconds=answer.seconds,
+        )
 
-    def teach(self, places: Sequence[Place], progress: Progress) -> marks.Teaching:
-        marks.check_count(places)
-        judged, detector = [place for place in places if place.verdict is not None], self._engine.detector(progress)
-        found: list[Place] = []
+    def teach(self, marked: Sequence[HitRecord], progress: Progress) -> marks.Teaching:
+        marks.check_count(marked)
+        judged, detector = [hit for hit in marked if hit.verdict is not None], self._engine.detector(progress)
+        found: list[HitRecord] = []
 
         def each() -> Iterator["Mark"]:
             """One analysis at a time is in memory."""
@@ -97,16 +100,16 @@ class ServedLibrary:
                 own = list(group)
                 with suppress(RelvizError, OSError):
                     analysis = self._analysis(own[0])[1]
-                    found.extend(own := [place for place in own if _is_in(place, analysis)])
-                    yield from marks.on(analysis, (one.between(one.subject, one.object) for one in own), file)
+                    found.extend(own := [hit for hit in own if _is_in(hit, analysis)])
+                    yield from marks.for_teaching(analysis, (one.between(one.subject, one.object) for one in own), file)
 
         teaching = marks.learn(detector, judged, each())
-        if len(judged) < marks.LEAST_MARKS or detector.baseline or len(found) == len(judged):
+        if len(judged) < marks.MIN_MARKS or detector.baseline or len(found) == len(judged):
             return teaching
         lost = f"Marks on hits that the library no longer has: {len(judged) - len(found)}."
-        return replace(teaching, notes=(lost, *teaching.notes * bool(found)))
+        return replace(teaching, notes=(lost, *(teaching.notes if found else ())))
 
-    def open(self, asked: Search, hit: Place, visit: Visit, job: Job, progress: Progress) -> Result:
+    def open(self, asked: Search, hit: HitRecord, visit: Visit, job: Job, progress: Progress) -> Result:
         """The question's relations in the seconds around a hit. The caller holds the visit's lock."""
         result, analysis = self._analysis(hit)
         start, end = trim = _played(analysis, hit.time)
@@ -116,7 +119,7 @@ class ServedLibrary:
         playing = (one for one in scene.relations if end is None or (one.start < end and one.end > (start or 0.0)))
         scene = replace(scene, relations=tuple(playing)[: 2 * MAX_EXPLORED_RELATIONS])
         own = [one.between(one.subject, one.object) for one in asked.marks if _analysis_key(one) == _analysis_key(hit)]
-        notes = [f"This is the {_PLAYED_SECONDS:g} s around the hit."] * (trim != analysis.trim)
+        notes = [] if trim == analysis.trim else [f"This is the {_PLAYED_SECONDS:g} s around the hit."]
         if result.has_moved:
             notes.append(f"{analysis.media.name} has moved or is gone, so only its boxes are shown.")
         else:
@@ -124,7 +127,7 @@ class ServedLibrary:
                 make_clip(visit, inputs, result.source, progress)
         return Result(marks.with_verdicts(scene, own), dict(analysis.thumbnails), [], tuple(notes))
 
-    def picture(self, hit: Place) -> bytes:
+    def picture(self, hit: HitRecord) -> bytes:
         """A JPEG of the hit's best moment, with its relation drawn."""
         result, analysis = self._analysis(hit)
         if not _is_in(hit, analysis):
@@ -155,42 +158,48 @@ class ServedLibrary:
     def _read(self) -> None:
         self._results = {_file_id(result): result for result in results.results_in(self._folder, lambda problem: None)}
 
-    def _analysis(self, place: Place) -> tuple[results.SavedResult, Analysis]:
-        """Only a search makes an analysis for other names."""
-        if place.file not in self._results:
+    def _analysis(self, hit: HitRecord) -> tuple[results.SavedResult, Analysis]:
+        """The hit's result and analysis. One with further `names` must exist already: only a search makes it."""
+        if hit.file not in self._results:
             raise RelvizError(_GONE)
-        result = replace(self._results[place.file])  # A copy looks at the files afresh.
-        if not result.path.is_file() or (place.names and not result.has_analysis(place.names)):
+        result = replace(self._results[hit.file])  # A copy looks at the files afresh.
+        if not result.path.is_file() or (hit.names and not result.has_analysis(hit.names)):
             raise RelvizError(_GONE)
         result.check()
-        return result, result.analysis(self._engine.detector(unwatched), place.names)
+        return result, result.analysis(self._engine.detector(no_progress), hit.names)
 
 
 def _file_id(result: results.SavedResult) -> str:
-    """It changes with a new analysis, whose track ids mean other objects."""
+    """What a page calls a result. It changes with a new analysis, whose track ids mean other objects."""
     analysis = result.receipt.analysis if result.receipt else ""
     return hashlib.sha256(os.fsencode(f"{result.path.name}/{analysis}")).hexdigest()[:20]
 
 
-def _analysis_key(place: Place) -> tuple[str, list[str]]:
-    return place.file, sorted(place.names)
+def _analysis_key(hit: HitRecord) -> tuple[str, list[str]]:
+    return hit.file, sorted(hit.names)
 
 
-def _is_in(place: Place, analysis: Analysis) -> bool:
-    return {place.subject, place.object} <= {track.id for track in analysis.tracks}
+def _is_in(hit: HitRecord, analysis: Analysis) -> bool:
+    return {hit.subject, hit.object} <= {track.id for track in analysis.tracks}
 
 
-def _record(hit: "Hit") -> dict[str, Any]:
-    one = hit.relation
-    time = max(one.curve, key=lambda point: point[1])[0] if one.curve else (one.start + one.end) / 2
-    place = Place(
+def _listed(hit: "Hit") -> dict[str, Any]:
+    """Its `HitRecord`, with the file's name and the two labels to show."""
+    relation = hit.relation
+    peak = max(relation.curve, key=lambda point: point[1])[0] if relation.curve else (hit.start + hit.end) / 2
+    record = HitRecord(
         file=_file_id(hit.result),
         names=hit.names,
-        time=min(max(time, one.start), one.end),
-        **{name: getattr(one, name) for name in ("subject", "predicate", "object", "score", "start", "end")},
+        subject=relation.subject,
+        predicate=hit.predicate,
+        object=relation.object,
+        score=hit.score,
+        start=hit.start,
+        end=hit.end,
+        time=min(max(peak, hit.start), hit.end),
     )
-    shown = {"name": _printable(hit.file.name), "labels": [hit.subject, hit.object]}
-    return place.model_dump(exclude={"verdict"}) | shown
+    labels = [hit.subject, hit.object]
+    return record.model_dump(exclude={"verdict"}) | {"name": _printable(hit.file.name), "labels": labels}
 
 
 def _played(analysis: Analysis, time: float) -> Trim:
@@ -203,5 +212,5 @@ def _played(analysis: Analysis, time: float) -> Trim:
 
 
 def _printable(text: str) -> str:
-    """A file's name need not be UTF-8."""
+    """Text that JSON can carry, though it holds a file's name that is not UTF-8."""
     return text.encode(errors="replace").decode()

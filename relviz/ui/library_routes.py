@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import FileResponse
@@ -14,16 +13,16 @@ from relviz.analysis import Progress
 from relviz.errors import RelvizError
 from relviz.limits import MAX_MARKS
 from relviz.ui import jobs
-from relviz.ui.library import Place, Search, ServedLibrary
-from relviz.ui.marks import LEAST_MARKS
-from relviz.ui.routes import STATIC, GuardedRoute, page_script
-from relviz.ui.visits import Job, Result, Visit, Visits
+from relviz.ui.library import HitRecord, Search, ServedLibrary
+from relviz.ui.marks import MIN_MARKS
+from relviz.ui.routes import STATIC, JsonErrorRoute, page_script
+from relviz.ui.visits import Job, Product, Result, Visit, Visits
 
 _SCRIPTS = ("server", "status", "lesson", "hits", "library")
 
 
 def routes(library: ServedLibrary, visits: Visits) -> APIRouter:
-    router = APIRouter(route_class=GuardedRoute, include_in_schema=False)
+    router = APIRouter(route_class=JsonErrorRoute, include_in_schema=False)
     own = Depends(visits.get)
 
     @contextmanager
@@ -33,9 +32,7 @@ def routes(library: ServedLibrary, visits: Visits) -> APIRouter:
         except RelvizError as error:
             raise RelvizError(library.without_paths(str(error))) from error
 
-    def start(
-        visit: Visit, job: Job, asked: Search, work: Callable[[Progress], Result | Path | dict[str, Any]]
-    ) -> None:
+    def start(visit: Visit, job: Job, asked: Search, work: Callable[[Progress], Product]) -> None:
         if asked.replaces not in (None, job.number):
             forget(asked.replaces or 0, visit)
         jobs.start(visit, job, without_paths()(partial(work, partial(jobs.report, visit, job))))
@@ -50,10 +47,10 @@ def routes(library: ServedLibrary, visits: Visits) -> APIRouter:
 
     @router.get("/relviz/library.js")
     def script() -> Response:
-        return page_script(_SCRIPTS, {"minScore": DEFAULT_MIN_SCORE, "leastMarks": LEAST_MARKS, "mostMarks": MAX_MARKS})
+        return page_script(_SCRIPTS, {"minScore": DEFAULT_MIN_SCORE, "minMarks": MIN_MARKS, "maxMarks": MAX_MARKS})
 
     @router.get("/relviz/library/picture")
-    def picture(hit: Annotated[Place, Query()]) -> Response:
+    def picture(hit: Annotated[HitRecord, Query()]) -> Response:
         with without_paths():
             jpeg = library.picture(hit)
         return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=600"})

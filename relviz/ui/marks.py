@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from relviz.pipeline import Detector
     from relviz.search.teaching import Lesson, Mark
 
-LEAST_MARKS = 3
+MIN_MARKS = 3
 _SET_ASIDE = "Marks on objects that were dropped, merged with each other or not found this time are set aside."
 
 
@@ -53,7 +53,7 @@ class Teaching:
     notes: tuple[str, ...] = ()
 
     def applied(self, detector: "Detector") -> "Detector":
-        """A copy, which no other visitor sees."""
+        """The detector with the lesson, as a copy that no other visitor sees."""
         return detector.with_model(self.lesson.probes) if self.lesson else detector
 
     def to_dict(self) -> dict[str, Any]:
@@ -62,7 +62,7 @@ class Teaching:
     def save(self, folder: Path) -> Path:
         """Write the checkpoint's folder as a ZIP file in `folder`."""
         if not self.lesson:
-            raise RelvizError(self.notes[0] if self.notes else f"First mark at least {LEAST_MARKS} triplets.")
+            raise RelvizError(self.notes[0] if self.notes else f"First mark at least {MIN_MARKS} triplets.")
         self.lesson.save(folder / "taught")
         return Path(shutil.make_archive(str(folder / "taught"), "zip", folder, "taught"))
 
@@ -78,7 +78,7 @@ def learn(detector: "Detector", judged: Sequence[Span | Relation], marks: Iterab
 
     right = sum(bool(one.verdict) for one in judged)
     teaching = Teaching(right, len(judged) - right)
-    if len(judged) < LEAST_MARKS:
+    if len(judged) < MIN_MARKS:
         return teaching
     if detector.baseline:
         return replace(teaching, notes=("The plain CLIP baseline cannot be taught.",))
@@ -94,7 +94,7 @@ def learn(detector: "Detector", judged: Sequence[Span | Relation], marks: Iterab
     return replace(teaching, lesson=lesson, notes=(*accuracies, *lesson.notes))
 
 
-def on(analysis: Analysis, judged: Iterable[Relation], file: str = "") -> Iterator["Mark"]:
+def for_teaching(analysis: Analysis, judged: Iterable[Relation], file: str = "") -> Iterator["Mark"]:
     from relviz.search.teaching import Mark
 
     return (Mark(analysis, relation, file) for relation in judged)
@@ -129,7 +129,7 @@ def with_verdicts(scene: SceneGraph, judged: Sequence[Relation]) -> SceneGraph:
 
 
 def is_same(one: Relation, other: Relation) -> bool:
-    """One triplet, in spans that share half of the shorter: a new scoring moves their ends."""
+    """Whether the triplet is the same, and half of the shorter span is shared. A new scoring moves a span's ends."""
     if (one.subject, one.predicate, one.object) != (other.subject, other.predicate, other.object):
         return False
     shared = min(one.end, other.end) - max(one.start, other.start)

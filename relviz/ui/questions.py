@@ -101,17 +101,18 @@ def _answer(
         return max([job, *questions], key=lambda one: one.number)
 
     def progress(stage: str, fraction: float) -> None:
-        """An analysis goes on for a later question that needs it too."""
-        heir = newest()
-        if heir.inputs != inputs or heir.outcome is not None:
+        """Analysis and edits go on for a later question with the same inputs, and report to its job."""
+        latest = newest()
+        if latest.inputs != inputs or latest.outcome is not None:
             raise RelvizError(jobs.CANCELLED)
-        jobs.report(visit, heir, stage, fraction)
+        jobs.report(visit, latest, stage, fraction)
 
-    def scoring(stage: str, fraction: float) -> None:
+    def own_progress(stage: str, fraction: float) -> None:
+        """Scoring is of no use to a later question, and stops when one arrives."""
         job.cancelled |= newest() is not job
         jobs.report(visit, job, stage, fraction)
 
-    scoring("Opening", 0.0)
+    own_progress("Opening", 0.0)
     for earlier in list(visit.jobs.values()):
         if earlier.is_question and earlier.number < job.number and earlier.number != question.shown:
             visit.forget(earlier)
@@ -121,20 +122,19 @@ def _answer(
     analysis = _analysis(engine, visit, inputs, inputs.source, progress)
     edited = edits.apply(question.edits, analysis, QueuedEditor(engine, inputs.source, progress), visit.edit_cache)
     analysis = edited.analysis
-    scoring("Scoring the relations", 0.0)
+    own_progress("Scoring the relations", 0.0)
     judged, notes = marks.judged_in(edited, question.marks)
-    teaching = marks.learn(engine.variant(question.checkpoint), judged, marks.on(analysis, judged))
-    scene = engine.score(
+    detector = engine.variant(question.checkpoint)
+    teaching = marks.learn(detector, judged, marks.for_teaching(analysis, judged))
+    scene = teaching.applied(detector).score(
         analysis,
         predicates,
-        question.checkpoint,
-        teaching=teaching,
         min_score=0.0,
         top=2 * MAX_EXPLORED_RELATIONS,
         knowledge=question.knowledge,
-        progress=scoring,
+        progress=own_progress,
     )
-    scoring("Scoring the relations", 1.0)
+    own_progress("Scoring the relations", 1.0)
     followed = [(known.id, new) for known in question.followed for new in matching_ids(known, scene.objects)[:1]]
     return Result(marks.with_verdicts(scene, judged), dict(analysis.thumbnails), followed, notes, teaching)
 

@@ -20,8 +20,8 @@ from relviz.io.files import replacing, shipped_checkpoints
 from relviz.io.media import SUFFIXES
 from relviz.limits import MAX_PHRASE_CHARACTERS, MAX_RELATED_OBJECTS
 from relviz.ui import downloads, examples, jobs, uploads
-from relviz.ui.engine import Engine, sentence
-from relviz.ui.marks import LEAST_MARKS
+from relviz.ui.engine import Engine, user_message
+from relviz.ui.marks import MIN_MARKS
 from relviz.ui.visits import Expired, Visit, Visits
 from relviz.views import explorer, heatmap
 
@@ -30,13 +30,13 @@ LOGO = STATIC / "logo.svg"
 _SCRIPTS = ("server", "status", "picker", "form", "lesson", "page")
 _LIBRARIES = {"vis.js": explorer.VIS, "plotly.js": explorer.PLOTLY}
 _PRIVATE = {"Cache-Control": "private, no-store", "X-Content-Type-Options": "nosniff"}
-_MOST_FILES = 8  # A page needs those in use, one that waits, and those that are to replace them.
+_MAX_FILES = 8  # A page needs those in use, one that waits, and those that are to replace them.
 
 FileId = Annotated[str, InPath(pattern="^[a-z0-9]{1,20}$")]
 OptionalId = Annotated[str | None, Body()]
 
 
-class GuardedRoute(APIRoute):
+class JsonErrorRoute(APIRoute):
     """Answers a failure with `{"error": sentence}`."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -51,25 +51,25 @@ class GuardedRoute(APIRoute):
                 return Response(status_code=400)
             except Exception as error:
                 status = 404 if isinstance(error, Expired) else 400 if isinstance(error, RelvizError) else 500
-                return JSONResponse({"error": sentence(error)}, status)
+                return JSONResponse({"error": user_message(error)}, status)
 
         return guarded
 
 
 def routes(engine: Engine, visits: Visits, offered: Sequence[Path], has_library: bool = False) -> APIRouter:
     """`offered` are the examples."""
-    router = APIRouter(prefix="/relviz", route_class=GuardedRoute, include_in_schema=False)
+    router = APIRouter(prefix="/relviz", route_class=JsonErrorRoute, include_in_schema=False)
     own = Depends(visits.get)
     settings = {
         "examples": [examples.describe(path) for path in offered],
         "checkpoints": _checkpoints(engine.checkpoints),
         "minScore": DEFAULT_MIN_SCORE,
-        "largest": uploads.LARGEST,
+        "largest": uploads.MAX_BYTES,
         "longestName": MAX_PHRASE_CHARACTERS,
-        "mostObjects": MAX_RELATED_OBJECTS,
+        "maxObjects": MAX_RELATED_OBJECTS,
         "suffixes": sorted(SUFFIXES),
         "attachments": uploads.ATTACHMENT_SUFFIXES,
-        "leastMarks": LEAST_MARKS,
+        "minMarks": MIN_MARKS,
         "library": has_library,
     }
 
@@ -79,7 +79,7 @@ def routes(engine: Engine, visits: Visits, offered: Sequence[Path], has_library:
         return offered[number]
 
     def with_room(file_id: FileId, visit: Visit = own) -> Visit:
-        if len(visit.files.keys() - {file_id}) >= _MOST_FILES:
+        if len(visit.files.keys() - {file_id}) >= _MAX_FILES:
             raise Expired  # The page then opens a new visit, with just the files that it needs.
         return visit
 
@@ -123,7 +123,7 @@ def routes(engine: Engine, visits: Visits, offered: Sequence[Path], has_library:
 
     @router.put("/visits/{token}/files/{file_id}")
     async def upload(file_id: FileId, name: str, request: Request, visit: Visit = roomy) -> None:
-        largest = uploads.LARGEST["attachment" if name.lower().endswith(uploads.ATTACHMENT_SUFFIXES) else "source"]
+        largest = uploads.MAX_BYTES["attachment" if name.lower().endswith(uploads.ATTACHMENT_SUFFIXES) else "source"]
         too_large = RelvizError(f"{name} is over the limit of {largest / 1e9:.2g} GB.")
         if int(request.headers.get("content-length", 0)) > largest:
             raise too_large

@@ -18,7 +18,7 @@ from relviz.scene import Media, SceneGraph
 from relviz.scene_schema import FORMAT
 
 ATTACHMENT_SUFFIXES = (".json", ".txt", ".csv", ".tsv", ".xml")
-LARGEST = {"source": MAX_FILE_BYTES, "attachment": MAX_TEXT_BYTES}
+MAX_BYTES = {"source": MAX_FILE_BYTES, "attachment": MAX_TEXT_BYTES}
 
 _opening = threading.Semaphore(2)  # Opening decodes a photo, and does not wait for the models' queue.
 

@@ -54,6 +54,24 @@ class Result:
     teaching: Teaching = field(default_factory=Teaching)
 
 
+@dataclass(frozen=True)
+class HitList:
+    """The answer to a search, as the library page gets it. The counts are those of `search.library.Answer`."""
+
+    hits: list[dict[str, Any]]
+    readings: list[dict[str, Any]]
+    notes: list[str]
+    teaching: dict[str, Any]
+    searched: int
+    count: int
+    files: int
+    seconds: float
+
+
+Product = Result | HitList | Path
+"""What a question, a search or a download gives."""
+
+
 class Failure(NamedTuple):
     """A sentence for the user, and the field of the form that it is about, if any."""
 
@@ -71,7 +89,7 @@ class Job:
     inputs: Inputs | None = None
     stage: tuple[str, float] = ("Starting", 0.0)
     cancelled: bool = False
-    outcome: Result | Path | dict[str, Any] | Failure | None = None
+    outcome: Product | Failure | None = None
     thread: threading.Thread | None = None
 
 
@@ -133,8 +151,10 @@ class Visit:
 
     def tidy(self) -> None:
         """Delete the analysis and the clips that are of no more use, and measure the rest. The caller holds `lock`."""
-        if self.analysed and not {*self.analysed[0][:2]} <= {None, *self.files.values()}:
-            self.analysed = None
+        if self.analysed:
+            inputs, _ = self.analysed
+            if not {inputs.source, inputs.attachment} <= {None, *self.files.values()}:
+                self.analysed = None
         analysis = self.analysed and self.analysed[1]
         self.edit_cache = {key: edited for key, edited in self.edit_cache.items() if key[0] is analysis}
         jobs = list(self.jobs.values())

@@ -131,7 +131,7 @@ def test_an_upload_stays_in_its_folder_whatever_its_name(app, web, name):
 
 @pytest.mark.parametrize("content", [b"x" * 11, iter([b"x" * 6] * 2)], ids=["announced", "streamed"])
 def test_an_upload_past_the_limit_is_refused_and_not_kept(app, web, monkeypatch, content):
-    monkeypatch.setitem(uploads.LARGEST, "source", 10)
+    monkeypatch.setitem(uploads.MAX_BYTES, "source", 10)
     response = web.put(f"{open_visit(web)}/files/source?name=large.mp4", content=content)
     assert "large.mp4 is over the limit" in response.json()["error"]
     assert not [path for path in app.visits.rglob("*") if path.is_file() and path.read_bytes()[:3] == b"xxx"]

@@ -12,7 +12,7 @@ from relviz.perception.editing import merge_tracks
 from relviz.scene import SceneGraph
 from relviz.ui import edits as editing
 from relviz.ui.edits import Addition, Edit, Merge, Move, Rename
-from relviz.ui.engine import Engine, QueuedEditor, unwatched
+from relviz.ui.engine import Engine, QueuedEditor, no_progress
 from relviz.ui.marks import TripletMark, judged_in
 from relviz.ui.matching import matching_ids
 from tests.clips import DOGS
@@ -142,7 +142,7 @@ def test_each_kind_of_edit_is_read_as_itself():
 
 def test_models_run_once_for_an_edit_and_an_object_is_not_added_twice(detector, model_edits):
     analysis, cache = detector.analyze(DOGS), {}
-    editor = QueuedEditor(Engine(lambda: detector), DOGS, unwatched)
+    editor = QueuedEditor(Engine(lambda: detector), DOGS, no_progress)
     dog = analysis.tracks[0]
 
     def edited(*edits):

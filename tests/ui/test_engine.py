@@ -6,7 +6,7 @@ import pytest
 
 from relviz.errors import RelvizError
 from relviz.limits import MAX_QUEUE
-from relviz.ui.engine import Engine, sentence
+from relviz.ui.engine import Engine, user_message
 
 
 def test_models_load_in_the_background_and_again_after_a_failure(detector):
@@ -45,7 +45,7 @@ def test_a_full_queue_refuses_at_once_and_then_drains():
 
 def test_visitors_cannot_name_a_checkpoint_of_their_own():
     with pytest.raises(RelvizError, match="only these checkpoints: default, clip"):
-        Engine(lambda: None, ["clip"]).score(None, [], "someone/else")
+        Engine(lambda: None, ["clip"]).variant("someone/else")
 
 
 @pytest.mark.parametrize(
@@ -53,5 +53,5 @@ def test_visitors_cannot_name_a_checkpoint_of_their_own():
     [(OSError(errno.ENOSPC, "No space left on device", "/secret"), "No space left"), (KeyError("/secret"), "its log")],
 )
 def test_an_unexpected_failure_is_one_sentence_without_paths(error, told):
-    assert told in sentence(error)
-    assert "secret" not in sentence(error)
+    assert told in user_message(error)
+    assert "secret" not in user_message(error)

@@ -1,18 +1,18 @@
-// A search's hits as pictures. A hit is a library.Place, with its file's `name` and its two `labels`.
+// A search's hits as pictures. A hit is a library.HitRecord, with its file's `name` and its two `labels`.
 
 const { clock, paged, percent, plural, readings, verdictButtons } = relviz;
 
-const placeOf = ({ file, names, subject, predicate, object, score, start, end, time }) => ({ file, names, subject, predicate, object, score, start, end, time });
+const recordOf = ({ file, names, subject, predicate, object, score, start, end, time }) => ({ file, names, subject, predicate, object, score, start, end, time });
 
 /** The rule of marks.is_same, within one analysis. */
-function samePlace(one, other) {
+function sameHit(one, other) {
   const key = ({ file, names, subject, predicate, object }) => JSON.stringify([file, names, subject, predicate, object]);
   const shared = Math.min(one.end, other.end) - Math.max(one.start, other.start);
   return 2 * shared >= Math.min(one.end - one.start, other.end - other.start) && key(one) === key(other);
 }
 
 function pictureAddress(hit) {
-  const fields = Object.entries(placeOf(hit)).flatMap(([name, value]) => [value].flat().map((one) => [name, one]));
+  const fields = Object.entries(recordOf(hit)).flatMap(([name, value]) => [value].flat().map((one) => [name, one]));
   return `relviz/library/picture?${new URLSearchParams(fields)}`;
 }
 

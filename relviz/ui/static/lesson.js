@@ -2,7 +2,7 @@
 
 /** `teaching` is marks.Teaching.to_dict. Each of the actions is left out if it has no function. */
 function lessonBar({ right, wrong, taught, notes }, { rank, download, forget }) {
-  const missing = settings.leastMarks - right - wrong;
+  const missing = settings.minMarks - right - wrong;
   const state = missing > 0 ? `Mark ${missing} more, and the rest are ranked anew.` : taught && !rank && "The rest are ranked anew.";
   const button = (label, onclick) => onclick && h("button.rv-link", { onclick }, label);
   return h("div.rv-lesson", {},

@@ -4,7 +4,7 @@ const STORED = "relviz-library-1";
 const PAGE_SIZE = 24;
 
 /** One job at a time with its own status line. A new one takes the place of the last. */
-class Lane {
+class JobSlot {
   constructor(visit) {
     Object.assign(this, { visit, status: new Status(() => (this.stop(), this.status.say("told", "Cancelled."))) });
   }
@@ -40,7 +40,7 @@ class Lane {
 class LibraryPage {
   constructor({ marks = [], visit }) {
     Object.assign(this, { marks, visit: new Visit(visit), unranked: 0, cards: [] });
-    [this.searching, this.opening, this.saving, this.exporting] = [1, 2, 3, 4].map(() => new Lane(this.visit));
+    [this.searching, this.opening, this.saving, this.exporting] = [1, 2, 3, 4].map(() => new JobSlot(this.visit));
     const onsubmit = (event) => (event.preventDefault(), this.submit());
     const onchange = () => this.asked && this.submit();
     this.question = h("input", { type: "search", placeholder: "person holding cup", "aria-label": "Question", autofocus: true, enterkeyhint: "search" });
@@ -110,7 +110,7 @@ class LibraryPage {
   }
 
   card(hit) {
-    const verdict = () => this.marks.findLast((mark) => samePlace(mark, hit))?.verdict;
+    const verdict = () => this.marks.findLast((mark) => sameHit(mark, hit))?.verdict;
     const buttons = verdictButtons(verdict, (given) => this.mark(hit, given));
     this.cards.push(buttons);
     return hitCard(hit, () => this.open(hit), buttons.element);
@@ -120,16 +120,16 @@ class LibraryPage {
 
   /** The hits are ranked anew after every few marks, so that they do not move at each click. */
   mark(hit, verdict) {
-    const marks = [...this.marks.filter((mark) => !samePlace(mark, hit)), ...(verdict === null ? [] : [{ ...placeOf(hit), verdict }])];
-    if (marks.length > settings.mostMarks) return alert(`A page holds at most ${plural(settings.mostMarks, "mark")}.`);
+    const marks = [...this.marks.filter((mark) => !sameHit(mark, hit)), ...(verdict === null ? [] : [{ ...recordOf(hit), verdict }])];
+    if (marks.length > settings.maxMarks) return alert(`A page holds at most ${plural(settings.maxMarks, "mark")}.`);
     this.marks = marks;
     this.unranked++;
     this.showMarks();
-    if (this.unranked >= settings.leastMarks && this.canRank) this.search(this.asked);
+    if (this.unranked >= settings.minMarks && this.canRank) this.search(this.asked);
   }
 
   get canRank() {
-    return this.unranked > 0 && (this.answer.teaching.taught || this.marks.length >= settings.leastMarks);
+    return this.unranked > 0 && (this.answer.teaching.taught || this.marks.length >= settings.minMarks);
   }
 
   forget() {
@@ -166,7 +166,7 @@ class LibraryPage {
 
     /** Show the hit as the marks so far leave it. That also gives the server a copy, if it had lost its own. */
     const load = async () => {
-      const answer = await opening.run("Opening", "hits", { ...asked, marks: this.marks, hit: placeOf(hit) });
+      const answer = await opening.run("Opening", "hits", { ...asked, marks: this.marks, hit: recordOf(hit) });
       if (answer) explorer.show(answer.view, host);
       return answer;
     };

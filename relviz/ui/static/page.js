@@ -195,9 +195,9 @@ class Page {
   /** Make one of the edits of edits.py. The server would keep an addition that has no room, so it is refused here. */
   edit(edit) {
     const inView = () => [...this.explorer.model.tracks.values()].filter((track) => track.boxAt(edit.time)).length;
-    if (!edit.prompt || inView() < settings.mostObjects) return this.revise({ edits: [...this.question().edits, edit] });
+    if (!edit.prompt || inView() < settings.maxObjects) return this.revise({ edits: [...this.question().edits, edit] });
     this.show(this.view); // Takes the drafted box off the picture.
-    this.status.say("failed", `The limit of ${settings.mostObjects} objects at one time is reached: remove one first.`);
+    this.status.say("failed", `The limit of ${settings.maxObjects} objects at one time is reached: remove one first.`);
   }
 
   rename(track, label) {
@@ -218,7 +218,7 @@ class Page {
     work.asked = { job, question };
     return (this.answering = this.run("Starting", [work.source, work.attachment], async (task) => {
       this.asking = task;
-      const followed = this.explorer.marked.map((track) => track.reference());
+      const followed = this.explorer.followed.map((track) => track.reference());
       const start = () => this.start({ token: visit.token, job, question: { ...question, shown: work.shown?.job, followed } });
       try {
         const answer = await visit.withFiles(task, () => visit.finish(task, job, start));

@@ -23,8 +23,8 @@ class Explorer {
     return { filter, settings, selection: model ? model.remembered : this.selection, moment };
   }
 
-  /** The objects that are selected or filtered by. */
-  get marked() {
+  /** The objects that are selected or filtered by, which a new analysis must find again. */
+  get followed() {
     const { model } = this;
     return model ? [...new Set([...model.selectedIds, ...this.filter.objects])].map((id) => model.tracks.get(id)) : [];
   }
@@ -40,7 +40,7 @@ class Explorer {
 
   /** `host` holds what needs a server. Each of its functions is optional, and is described where it is used.
    *  Its `banner` is an element to go below the views.
-   *  After a new analysis, `newIds` maps the ids of the `marked` objects to those that they have now. */
+   *  After a new analysis, `newIds` maps the ids of the `followed` objects to those that they have now. */
   show(view, host, newIds) {
     const { selection, moment } = this.memory;
     const restoreTyping = this.typing(!newIds);
