@@ -162,8 +162,8 @@ def routes(engine: Engine, visits: Visits, offered: Sequence[Path], has_library:
     def figures(number: int, subject: int | None = None, target: int | None = None, visit: Visit = own) -> Response:
         scene = visit.result(number)[1].scene
         if subject is None or target is None:
-            return JSONResponse(explorer.plain(heatmap.overview(scene)), headers=_PRIVATE)
-        return JSONResponse(explorer.plain(heatmap.pair_figures(scene, subject, target)), headers=_PRIVATE)
+            return JSONResponse(explorer.as_dicts(heatmap.overview(scene)), headers=_PRIVATE)
+        return JSONResponse(explorer.as_dicts(heatmap.pair_figures(scene, subject, target)), headers=_PRIVATE)
 
     @router.get("/visits/{token}/clips/{name}")
     def clip(name: str, visit: Visit = own) -> Response:

@@ -60,7 +60,7 @@ def view(scene: SceneGraph, thumbnails: Mapping[int, bytes]) -> dict[str, Any]:
     return {
         "scene": scene.to_dict(),
         "omitted": total - len(scene.relations),
-        "leads": [style.leads(relation) for relation in scene.relations],
+        "isAction": [style.is_likely_action(relation) for relation in scene.relations],
         "spans": [track.spans.astype(float).round(3).tolist() for track in scene.objects],
         "graph": {"nodes": nodes, "edges": edges, "options": json.loads(options)},
         "style": {
@@ -76,7 +76,7 @@ def view(scene: SceneGraph, thumbnails: Mapping[int, bytes]) -> dict[str, Any]:
     }
 
 
-def plain(figures: Iterable[go.Figure]) -> list[dict[str, Any]]:
+def as_dicts(figures: Iterable[go.Figure]) -> list[dict[str, Any]]:
     return [figure.to_dict() for figure in figures]
 
 

@@ -39,9 +39,8 @@ def around(
     """The start and the end of a clip that shows one relation, with a little before and after it, within a trim."""
     if scene.media.kind != "video":
         return start, end
-    return max(start or 0.0, relation.start - _CONTEXT_SECONDS), min(
-        end or scene.media.duration, relation.end + _CONTEXT_SECONDS
-    )
+    first, last = start or 0.0, end or scene.media.duration
+    return max(first, relation.start - _CONTEXT_SECONDS), min(last, relation.end + _CONTEXT_SECONDS)
 
 
 def export(
@@ -73,12 +72,20 @@ def export(
             from relviz.views.report import report_html  # pyvis takes a second to import.
 
             text = report_html(scene, source, start, end)
-        case "coco" | "mot":
-            text = (to_coco if kind == "coco" else to_mot)(scene, _frame_times(scene, source))
-        case "csv" | "eaf":
-            text = (to_csv if kind == "csv" else to_eaf)(scene, source)
-        case _:
-            text = {"json": SceneGraph.to_json, "graphml": to_graphml, "vtt": to_vtt}[kind](scene)
+        case "json":
+            text = scene.to_json()
+        case "csv":
+            text = to_csv(scene, source)
+        case "graphml":
+            text = to_graphml(scene)
+        case "coco":
+            text = to_coco(scene, _frame_times(scene, source))
+        case "mot":
+            text = to_mot(scene, _frame_times(scene, source))
+        case "vtt":
+            text = to_vtt(scene)
+        case "eaf":
+            text = to_eaf(scene, source)
     with replacing(path) as scratch:
         scratch.write_bytes(csv_bytes(text) if kind == "csv" else text.encode())
 
@@ -116,7 +123,7 @@ def to_graphml(scene: SceneGraph) -> str:
 
 
 def _frame_times(scene: SceneGraph, source: Path | None) -> Array:
-    """The video's own, or without it those of its mean frame rate."""
+    """The time of each frame: from the video, or without it from its mean frame rate."""
     media = scene.media
     if media.kind == "image":
         return np.zeros(1)

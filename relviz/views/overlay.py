@@ -16,7 +16,7 @@ from relviz.io.media.pictures import widened
 from relviz.scene import Array, Relation, SceneGraph
 from relviz.views import style
 from relviz.views.labels import Label
-from relviz.views.placement import Board, leader
+from relviz.views.placement import LabelLayout, leader_line
 
 Pair = tuple[int, int]
 
@@ -35,7 +35,7 @@ class Painter:
         self._lives = np.array([track.times[[0, -1]] for track in scene.objects]).reshape(-1, 2)
         self._spans = np.array([(relation.start, relation.end) for relation in scene.relations]).reshape(-1, 2)
         self._label = lru_cache(maxsize=512)(Label)
-        self._leads = [style.leads(relation) for relation in scene.relations]
+        self._is_action = [style.is_likely_action(relation) for relation in scene.relations]
         self._places: dict[object, tuple[int, float]] = {}
 
     def draw(self, canvas: Array, time: float = 0.0) -> Array:
@@ -63,16 +63,20 @@ class Painter:
 
     def arrows(self, time: float, in_view: set[int]) -> dict[Pair, list[Relation]]:
         """The relations that hold at `time`, actions first, and no more than can be read at a glance."""
-        holding = sorted(_holding(self._spans, time), key=lambda index: not self._leads[index])
+        holding = sorted(_holding(self._spans, time), key=lambda index: not self._is_action[index])
         arrows: dict[Pair, list[Relation]] = {}
         acting: set[Pair] = set()
         for index in holding:
-            relation, leads = self._scene.relations[index], self._leads[index]
+            relation, is_action = self._scene.relations[index], self._is_action[index]
             pair = (relation.subject, relation.object)
-            room = style.MAX_ARROWS_BESIDE_ACTIONS if acting and not leads else style.MAX_ARROWS
-            if in_view.issuperset(pair) and (leads or pair not in acting) and (pair in arrows or len(arrows) < room):
+            room = style.MAX_ARROWS_BESIDE_ACTIONS if acting and not is_action else style.MAX_ARROWS
+            if (
+                in_view.issuperset(pair)
+                and (is_action or pair not in acting)
+                and (pair in arrows or len(arrows) < room)
+            ):
                 arrows.setdefault(pair, []).append(relation)
-                if leads:
+                if is_action:
                     acting.add(pair)
         return {pair: relations[: style.MAX_PREDICATES_PER_ARROW] for pair, relations in arrows.items()}
 
@@ -99,11 +103,11 @@ class Painter:
 
         tips = [np.tile(curve[-1], 2) + np.array([-1, -1, 1, 1]) * size / 2 for curve in curves.values()]
         obstacles = np.array([*now.values(), *tips]).reshape(-1, 4)
-        board = Board(canvas.shape[1], canvas.shape[0], size, obstacles, self._places)
+        layout = LabelLayout(canvas.shape[1], canvas.shape[0], size, obstacles, self._places)
         placed = []
         for key, label, anchor in [*map(name, related), *map(predicates, arrows), *map(name, others)]:
-            if (box := board.place(key, anchor, label.width, label.height)) is not None:
-                if (line := leader(box, anchor, size)) is not None:
+            if (box := layout.place(key, anchor, label.width, label.height)) is not None:
+                if (line := leader_line(box, anchor, size)) is not None:
                     _line(canvas, line, _INK, max(1, size // 14) + 1)
                     _line(canvas, line, _WHITE, max(1, size // 14))
                 placed.append((label, box))

@@ -14,11 +14,11 @@ _ALIGNMENTS = np.array([(0, -1, -1), (0, 0, 0), (0.5, -0.5, 0), (1, -1, 0), (1, 
 _GAPS = (0.15, 1, 2, 3.5, 5, 7, 10, 14)  # In font sizes, as all costs are.
 # Rows of (gap, alignment across, alignment down). Of equally good places the first is taken: above, at the left.
 _PLACES = np.array([(gap, across, down) for gap in _GAPS for down in (0, 4, 1, 3, 2) for across in (1, 3, 2, 4, 0)])
-_COVERING = 40  # How far a label moves rather than lie wholly on a small object.
-_TOLERANCE = 3  # How much worse its place may get before a label in a video moves.
+_COVERING = 40  # The cost of lying wholly on a small object.
+_TOLERANCE = 3  # How much its cost may rise before a label in a video moves.
 
 
-class Board:
+class LabelLayout:
     """Places the labels of one frame of `width` by `height`, among `obstacles` of shape (N, 4).
 
     `size` is the font's. `memory` carries each label's place and cost to the next frame, so that labels hold still.
@@ -61,7 +61,7 @@ class Board:
         return candidates, np.where(collides, np.inf, covering + gaps.sum(axis=1) / self._size)
 
 
-def leader(label: Array, anchor: Array, size: float) -> Array | None:
+def leader_line(label: Array, anchor: Array, size: float) -> Array | None:
     """The ends (2, 2) of a short line from a label's box to its anchor, or None if the two all but touch."""
     end = boxes.centre(label).clip(anchor[:2], anchor[2:])
     start = end.clip(label[:2], label[2:])

@@ -43,8 +43,8 @@ def report_html(
     """The report, with `source` from `start` to `end` seconds in it. Without one, boxes move on a plain ground."""
     pairs = list(dict.fromkeys((relation.subject, relation.object) for relation in scene.relations))[:_DETAILED_PAIRS]
     figures = {
-        "overview": explorer.plain(heatmap.overview(scene)),
-        **{f"{one},{other}": explorer.plain(heatmap.pair_figures(scene, one, other)) for one, other in pairs},
+        "overview": explorer.as_dicts(heatmap.overview(scene)),
+        **{f"{one},{other}": explorer.as_dicts(heatmap.pair_figures(scene, one, other)) for one, other in pairs},
     }
     return _page(scene, source, start, end, figures if figures["overview"] else None)
 

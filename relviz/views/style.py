@@ -33,7 +33,7 @@ def colour(track_id: int) -> str:
     return PALETTE[track_id] if 0 <= track_id < len(PALETTE) else _long_palette()[track_id % _COLOURS]
 
 
-def leads(relation: Relation) -> bool:
+def is_likely_action(relation: Relation) -> bool:
     """Whether a relation is a likely action, which views show before the rest. "Moving past" is spatial."""
     return bool(relation.score >= DEFAULT_MIN_SCORE) and parse(relation.predicate).verb not in ("", *ANY_MOVEMENT)
 

@@ -14,7 +14,7 @@ from relviz.scene import Relation
 from relviz.views import explorer, style
 from relviz.views.exports import export
 from relviz.views.overlay import Painter
-from relviz.views.placement import Board
+from relviz.views.placement import LabelLayout
 from relviz.views.thumbnails import crop_thumbnails
 from tests.browser import PHONE, shown_triplets, tab, visitor
 from tests.scenes import MARKUP, grey_media, moving, photo_scene, video_scene
@@ -160,9 +160,9 @@ def test_the_picture_leads_with_actions_keeps_labels_off_the_objects_and_zooms_t
         width, height, labels, objects = page.evaluate(f"({state})(explorer.overlay)")
         placed = np.array([label["box"] for label in labels])
         assert len(labels) == 7 and not overlap(placed[:, None], np.array(objects)).any()
-        board = Board(width, height, labels[0]["size"] / 0.88, np.array(objects), {})
+        layout = LabelLayout(width, height, labels[0]["size"] / 0.88, np.array(objects), {})
         for label, box in zip(labels[:4], placed, strict=False):  # The names are where the burnt-in overlay has them.
-            assert board.place(label["key"], np.array(label["anchor"]), *(box[2:] - box[:2])) == pytest.approx(box)
+            assert layout.place(label["key"], np.array(label["anchor"]), *(box[2:] - box[:2])) == pytest.approx(box)
 
         page.get_by_role("button", name="View it alone").click()
         page.get_by_label("Zoom in").click()

@@ -12,7 +12,7 @@ from relviz.io.media import open_media
 from relviz.scene import Relation, Track
 from relviz.views import style
 from relviz.views.overlay import Painter, save_overlay
-from relviz.views.placement import Board
+from relviz.views.placement import LabelLayout
 from tests.scenes import GREY, TIMES, grey_media, moving, photo_scene, video_scene
 
 
@@ -79,9 +79,9 @@ small_boxes = st.tuples(st.floats(0, 560), st.floats(0, 280), st.floats(10, 80),
 @given(st.lists(small_boxes, min_size=1, max_size=5))
 def test_labels_stay_in_the_picture_clear_of_each_other_and_off_the_objects(sides):
     objects = np.array([[x, y, x + across, y + down] for x, y, across, down in sides])
-    board = Board(640, 360, 12, objects, {})
+    layout = LabelLayout(640, 360, 12, objects, {})
     anchors = [*objects, np.tile(boxes.centre(objects[0]), 2)]
-    labels = np.array([board.place(key, anchor, 70, 18) for key, anchor in enumerate(anchors)])
+    labels = np.array([layout.place(key, anchor, 70, 18) for key, anchor in enumerate(anchors)])
     assert (labels >= 0).all() and (labels[:, 2:] <= (640, 360)).all()
     assert not np.triu(boxes.overlap(labels[:, None], labels), 1).any()
     assert (boxes.overlap(labels[:, None], objects) < 0.15 * 70 * 18).all()
@@ -91,11 +91,11 @@ def test_a_label_holds_its_place_by_a_moving_object_and_is_left_out_where_there_
     memory, offsets = {}, set()
     for step in range(30):
         box, other = np.array([200.0 + step, 100, 300 + step, 200]), np.array([100.0, 60, 210, 110])
-        label = Board(640, 360, 12, np.array([box, other]), memory).place("dog", box, 50, 18)
+        label = LabelLayout(640, 360, 12, np.array([box, other]), memory).place("dog", box, 50, 18)
         offsets.add(tuple((label - box).round(3)))
     assert len(offsets) == 1
-    board = Board(60, 20, 12, np.empty((0, 4)), {})
-    assert [board.place(key, np.zeros(4), 50, 18) is None for key in range(2)] == [False, True]
+    layout = LabelLayout(60, 20, 12, np.empty((0, 4)), {})
+    assert [layout.place(key, np.zeros(4), 50, 18) is None for key in range(2)] == [False, True]
 
 
 @pytest.mark.parametrize(("one", "other"), [("café", "cafè"), ("кот", "дом"), ("γάτα", "άνθη")])

@@ -78,7 +78,7 @@ class Explorer {
     if (moment && player.start <= moment.time && moment.time <= player.end) {
       player.seek(moment.time);
       player.play(moment.playing);
-    } else if (model.salient.length && matchMedia("(prefers-reduced-motion)").matches) player.visit(model.salient[0]);
+    } else if (model.salient.length && matchMedia("(prefers-reduced-motion)").matches) player.goToPeak(model.salient[0]);
     else player.play(true);
   }
 

@@ -38,7 +38,7 @@ class Graph {
       if (!edges.length) return model.select(null);
       const [relation] = this.bundles.get(edges[0]);
       model.selectRelation(relation);
-      if (!holds(relation, player.time)) player.visit(relation);
+      if (!holds(relation, player.time)) player.goToPeak(relation);
     });
     const resizing = new ResizeObserver(() => this.draw());
     resizing.observe(this.canvas);

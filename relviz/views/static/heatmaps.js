@@ -44,7 +44,7 @@ function heatmaps(model, player, host, settings, signal) {
       const { subject, object } = rows[y];
       const relation = found(rows[y], column);
       model.select({ subject, object, relation });
-      if (relation) player.visit(relation);
+      if (relation) player.goToPeak(relation);
     });
   }
 

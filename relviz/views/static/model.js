@@ -5,8 +5,8 @@ const pairOf = (relation) => `${relation.subject},${relation.object}`;
 const holds = (relation, time) => relation.start - SLACK <= time && time <= relation.end + SLACK;
 const selectionOf = (relation) => ({ subject: relation.subject, object: relation.object, relation });
 
-/** Of one pair's relations, the first and those like it: beside an action, a spatial relation goes without saying. */
-const actionsAlone = (relations) => relations.filter((one, place) => !place || one.leads || !relations[0].leads);
+/** Of one pair's relations, the actions if the first is one, and otherwise all. */
+const actionsAlone = (relations) => relations.filter((one, place) => !place || one.isAction || !relations[0].isAction);
 
 class Track {
   constructor(record, node, spans) {
@@ -47,7 +47,7 @@ class Model extends EventTarget {
     this.tracks = new Map(
       this.scene.objects.map((record, index) => [record.id, new Track(record, view.graph.nodes[index], view.spans[index])]),
     );
-    this.relations = this.scene.relations.map((relation, index) => ({ ...relation, index, leads: view.leads[index] }));
+    this.relations = this.scene.relations.map((relation, index) => ({ ...relation, index, isAction: view.isAction[index] }));
     this.relations.sort((one, other) => other.score - one.score);
     this.selection = selection && { ...selection, relation: this.find(selection) };
     if (!this.selectedIds.every((id) => this.tracks.has(id))) this.selection = null;
@@ -83,7 +83,7 @@ class Model extends EventTarget {
     const { minScore, top, alone } = Object.assign(this.filter, { alone: false }, change);
     const passing = this.relations.filter((one) => one.score >= minScore && this.wanted(one));
     this.shown = alone ? [this.selection.relation] : passing.slice(0, top ?? Infinity);
-    this.salient = this.shown.toSorted((one, other) => other.leads - one.leads);
+    this.salient = this.shown.toSorted((one, other) => other.isAction - one.isAction);
     this.dispatchEvent(new Event("filter"));
   }
 

@@ -59,9 +59,9 @@ class Overlay {
     const chosen = (relation) => model.isSelected(relation) + (relation === model.selection?.relation);
     const now = model.salient.filter((one) => holds(one, this.player.time) && this.boxes.has(one.subject) && this.boxes.has(one.object));
     const pairs = [...Map.groupBy(now.sort((one, other) => chosen(other) - chosen(one)), pairOf).values()];
-    const acting = pairs.some(([first]) => first.leads);
+    const acting = pairs.some(([first]) => first.isAction);
     return pairs
-      .filter(([first], place) => place < (acting && !first.leads && !chosen(first) ? arrowsBesideActions : most))
+      .filter(([first], place) => place < (acting && !first.isAction && !chosen(first) ? arrowsBesideActions : most))
       .map((all) => actionsAlone(all).slice(0, predicatesPerArrow));
   }
 
@@ -151,17 +151,17 @@ class Overlay {
     const wanted = [...[...related].filter((id) => this.boxes.has(id)).map(name), ...arrows.map(predicates), ...others.map(name)];
 
     const tips = arrows.map(({ curve: [, , [x, y]] }) => [x - size / 2, y - size / 2, x + size / 2, y + size / 2]);
-    const board = new Board(this.width, this.height, size, [...this.boxes.values(), ...tips], this.places);
+    const layout = new LabelLayout(this.width, this.height, size, [...this.boxes.values(), ...tips], this.places);
     const font = (label) => (pen.font = `600 ${label.size}px ${FONT}`);
     this.labels = wanted.filter(({ anchor }) => inFrame(anchor)).flatMap((label) => {
       font(label);
       const width = Math.min(Math.max(...label.lines.map((line) => pen.measureText(line).width)) + label.size * 0.9, this.width);
-      const box = board.place(label.key, label.anchor, width, label.size * (1.25 * label.lines.length + 0.35));
+      const box = layout.place(label.key, label.anchor, width, label.size * (1.25 * label.lines.length + 0.35));
       return box ? [{ ...label, box }] : [];
     });
     for (const { box, anchor, alpha } of this.labels) {
       for (const [strokeStyle, lineWidth] of [[model.style.ink, 2.5], ["#fff", 1]]) {
-        Object.assign(pen, { globalAlpha: alpha, strokeStyle, lineWidth }).stroke(leader(box, anchor, size));
+        Object.assign(pen, { globalAlpha: alpha, strokeStyle, lineWidth }).stroke(leaderLine(box, anchor, size));
       }
     }
     for (const label of this.labels) {

@@ -16,7 +16,7 @@ function triplets(model, player, host) {
   function row(relation) {
     const choose = () => {
       model.selectRelation(relation);
-      player.visit(relation);
+      player.goToPeak(relation);
     };
     const [subject, , predicate, , object] = model.sentence(relation).childNodes;
     const cells = [subject, predicate, object, [meter(relation.score), h("span.rv-figure", {}, percent(relation.score))]];
@@ -82,7 +82,7 @@ function objects(model, player, host, settings, signal) {
 function json(model) {
   const element = h("pre.rv-json", { tabindex: 0 });
   function draw() {
-    const scene = { ...model.scene, relations: model.shown.map(({ index, leads, ...relation }) => relation) };
+    const scene = { ...model.scene, relations: model.shown.map(({ index, isAction, ...relation }) => relation) };
     const { objects, ...rest } = scene; // The boxes are long, so they go last.
     const field = ([name, value]) => {
       const records = Array.isArray(value) && value.length && typeof value[0] === "object";
@@ -132,7 +132,7 @@ function why(model, player, host) {
   model.on("filter select", () => {
     const relation = model.focus;
     const clear = model.selection && iconButton("close", "Clear the selection", () => model.select(null));
-    const head = h("header", {}, h("h2", {}, model.selection ? "Selected" : relation?.leads ? "Best action" : "Best triplet"), toggle, clear);
+    const head = h("header", {}, h("h2", {}, model.selection ? "Selected" : relation?.isAction ? "Best action" : "Best triplet"), toggle, clear);
     if (!relation) {
       const lost = model.selection?.predicate && [model.sentence(model.selection), " is not in this result."];
       return fill(element, head, h("p.rv-empty", {}, lost || "No relation to explain."));
@@ -140,7 +140,7 @@ function why(model, player, host) {
     function isolate() {
       model.selectRelation(relation);
       model.setFilter({ alone: true });
-      if (!holds(relation, player.time)) player.visit(relation);
+      if (!holds(relation, player.time)) player.goToPeak(relation);
       player.element.scrollIntoView({ block: "nearest" });
     }
     const [subject, object] = [relation.subject, relation.object].map((id) => portrait(model.tracks.get(id)));

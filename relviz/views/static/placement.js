@@ -13,7 +13,7 @@ const area = ([x1, y1, x2, y2]) => Math.max(0, x2 - x1) * Math.max(0, y2 - y1);
 const overlap = (a, b) => area([Math.max(a[0], b[0]), Math.max(a[1], b[1]), Math.min(a[2], b[2]), Math.min(a[3], b[3])]);
 const nearestIn = (box, point) => point.map((side, axis) => clamp(side, box[axis], box[axis + 2]));
 
-class Board {
+class LabelLayout {
   constructor(width, height, size, obstacles, memory) {
     const weights = obstacles.map((box) => COVERING * (1 - overlap(box, [0, 0, width, height]) / (width * height)) ** 2);
     Object.assign(this, { corner: [width, height], size, obstacles, weights, memory, taken: [] });
@@ -49,7 +49,7 @@ class Board {
 }
 
 /** A short line from a label's box to its anchor, which is empty if the two all but touch. */
-function leader(label, anchor, size) {
+function leaderLine(label, anchor, size) {
   const end = nearestIn(anchor, centre(label));
   const start = nearestIn(label, end);
   return new Path2D(start.some((side, axis) => Math.abs(side - end[axis]) > size / 3) ? `M${start}L${end}` : "");

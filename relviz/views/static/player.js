@@ -63,14 +63,14 @@ class Player extends EventTarget {
   }
 
   /** Stop at the moment when `relation` is strongest. */
-  visit(relation) {
+  goToPeak(relation) {
     const points = relation.curve ?? [[(relation.start + relation.end) / 2, 0]];
     this.stopAt(clamp(points.reduce((best, point) => (point[1] > best[1] ? point : best))[0], relation.start, relation.end));
   }
 
   /** Go to an object, if it is out of view. */
   reveal(track) {
-    if (!track.boxAt(this.time)) this.visit({ start: track.spans[0][0], end: track.spans[0][1] });
+    if (!track.boxAt(this.time)) this.goToPeak({ start: track.spans[0][0], end: track.spans[0][1] });
   }
 
   /** The last frame stays on screen until the end, so `time`, which the views draw, stops short of `position`. */

@@ -26,7 +26,7 @@ function timeline(model, player, signal) {
     const [best] = relations;
     const choose = (relation, time) => {
       model.selectRelation(relation);
-      if (time === undefined) player.visit(relation);
+      if (time === undefined) player.goToPeak(relation);
       else player.stopAt(time);
     };
     const bars = relations.map((relation) =>
