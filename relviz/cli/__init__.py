@@ -7,18 +7,16 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
+from relviz.cli import app, check, detect, evaluate, graph, search, study, teach, train
 from relviz.errors import RelvizError
-
-_COMMANDS = ("app", "detect", "search", "teach", "check", "train", "evaluate", "graph", "study")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="relviz", description="Who does what to whom, in videos and photos.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in _COMMANDS:
-        import_module(f"relviz.cli.{name}").register(commands)
+    for command in (app, detect, search, teach, check, train, evaluate, graph, study):
+        command.register(commands)
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A console that lacks a name's script must not end the run.
@@ -29,8 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # Whoever read the output, such as `head`, has had enough.
         return 1
     except (RelvizError, OSError) as error:
-        told = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
-        print(f"relviz: {told}", file=sys.stderr)
+        message = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
+        print(f"relviz: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

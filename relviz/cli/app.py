@@ -2,17 +2,16 @@
 
 import os
 import time
-from argparse import Namespace
+from argparse import Namespace, _SubParsersAction
 from pathlib import Path
-from typing import Any
 
-from relviz.cli.options import add_model_options, load_detector
+from relviz.cli.options import add_command, add_model_options, load_detector
 from relviz.errors import RelvizError
 from relviz.io.files import ASSETS, shipped_checkpoints
 
 
-def register(commands: Any) -> None:
-    parser = commands.add_parser("app", help="start the web app", description="Start the web app.")
+def register(commands: _SubParsersAction) -> None:
+    parser = add_command(commands, "app", "start the web app", run)
     parser.add_argument("--examples", type=Path, default=ASSETS, metavar="DIR", help="a folder of media to pick from")
     library = "the --out folder of `relviz detect`, whose media every visitor can then search and see"
     parser.add_argument("--library", type=Path, metavar="RESULTS", help=library)
@@ -27,7 +26,6 @@ def register(commands: Any) -> None:
         "(also RELVIZ_CHECKPOINTS, with commas between)",
     )
     add_model_options(parser)
-    parser.set_defaults(run=run)
 
 
 def run(args: Namespace) -> int:

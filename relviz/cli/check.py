@@ -3,15 +3,14 @@
 from argparse import Namespace, _SubParsersAction
 
 import relviz
-from relviz.cli.options import add_model_options, load_detector, model_arguments
+from relviz.cli.options import add_command, add_model_options, load_detector, model_arguments
 from relviz.io.files import ASSETS
 
 
 def register(commands: _SubParsersAction) -> None:
     summary = "name the device and the models, time the examples, and compare a GPU's results with the CPU's"
-    parser = commands.add_parser("check", help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    parser = add_command(commands, "check", summary, run)
     add_model_options(parser)
-    parser.set_defaults(run=run)
 
 
 def run(args: Namespace) -> int:

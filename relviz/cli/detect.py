@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import relviz
-from relviz.cli.options import add_model_options, model_arguments, positive_count, probability, shown
+from relviz.cli.options import add_command, add_model_options, model_arguments, positive_count, printable, probability
 from relviz.errors import RelvizError
 from relviz.io.clock import seconds
 from relviz.io.files import shipped_checkpoints
 from relviz.io.lists import read_list
 from relviz.language.lists import name_list, predicate_list
 
+# Those of `views.exports.KINDS`, which takes too long to import for `--help`.
 _EXPORTS = ("json", "csv", "graphml", "coco", "mot", "vtt", "eaf", "html", "overlay")
 
 
 def register(commands: _SubParsersAction) -> None:
     summary = "write a scene graph for each photo and video"
-    parser = commands.add_parser("detect", help=summary, description=f"{summary.capitalize()}.")
-    parser.set_defaults(run=run)
+    parser = add_command(commands, "detect", summary, run)
     add = parser.add_argument
     add("inputs", nargs="+", type=_path, metavar="INPUT", help="a photo, a video or a folder of them")
     add("--out", required=True, type=_path, metavar="DIR", help="where the results go; a second run resumes")
@@ -73,7 +73,7 @@ def run(args: Namespace) -> int:
         args.tracks and args.tracks.resolve(),
         args.start,
         args.end,
-        {key: _located(value) for key, value in model_arguments(args).items()},
+        {key: _with_absolute_paths(value) for key, value in model_arguments(args).items()},
         more_objects=args.more_objects,
     )
     outputs = plan(args.inputs, args.out, args.tracks)
@@ -90,11 +90,11 @@ def run(args: Namespace) -> int:
         def on_device(device: str) -> None:
             bar.write(f"Running the models on {device}.", sys.stderr)
 
-        exports = args.export + ["overlay"] * args.overlay
+        exports = [*args.export, "overlay"] if args.overlay else args.export
         outcomes = detect_files(outputs, settings, exports, ray=args.ray, progress=progress, on_device=on_device)
         for count, outcome in enumerate(outcomes, 1):
             failed, skipped = failed + bool(outcome.error), skipped + outcome.skipped
-            source, result = shown(outcome.output.source), shown(outcome.output.folder / outcome.result)
+            source, result = printable(outcome.output.source), printable(outcome.output.folder / outcome.result)
             if outcome.error:
                 bar.write(
                     f"relviz: {source}: {outcome.error.removeprefix(f'{outcome.output.source.name} ')}", sys.stderr
@@ -109,10 +109,10 @@ def run(args: Namespace) -> int:
     return int(failed > 0)
 
 
-def _located(value: Any) -> Any:
-    """An option's value with its paths made absolute, since Ray's workers run in other folders."""
+def _with_absolute_paths(value: Any) -> Any:
+    """Ray's workers run in other folders. A value that names a device or a shipped checkpoint is no path."""
     if isinstance(value, list):
-        return [_located(item) for item in value]
+        return [_with_absolute_paths(item) for item in value]
     named = value in (None, "cpu", "cuda", "mps", "clip", *shipped_checkpoints())
     return value if named or not Path(value).exists() else str(Path(value).resolve())
 

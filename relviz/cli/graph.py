@@ -1,11 +1,10 @@
 """`relviz graph`: build the knowledge graph, or ask it something."""
 
-from argparse import Namespace
+from argparse import Namespace, _SubParsersAction
 from pathlib import Path
-from typing import Any
 
 
-def register(commands: Any) -> None:
+def register(commands: _SubParsersAction) -> None:
     parser = commands.add_parser("graph", help="build or query the knowledge graph")
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     build = actions.add_parser("build", help="build the graph from its sources")

@@ -1,10 +1,10 @@
-"""Options that several commands share."""
+"""The options, types of argument and output that several commands share."""
 
 from __future__ import annotations
 
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from relviz.analysis import Progress
     from relviz.pipeline import Detector
+
+
+def add_command(
+    commands: _SubParsersAction, name: str, summary: str, run: Callable[[Namespace], int]
+) -> ArgumentParser:
+    """The parser of a sub-command, whose `run` returns the exit status."""
+    parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    parser.set_defaults(run=run)
+    return parser
 
 
 def add_model_options(parser: ArgumentParser) -> None:
@@ -66,13 +75,11 @@ def positive_count(text: str) -> int:
     return int(text)
 
 
-def shown(text: str | Path) -> str:
-    """Text that is safe to print, or a path as seen from the current folder."""
-    inside = isinstance(text, Path) and text.is_relative_to(Path.cwd())
-    return "".join(
-        letter if letter.isprintable() else "?"
-        for letter in str(Path(text).relative_to(Path.cwd()) if inside else text)
-    )
+def printable(text: str | Path) -> str:
+    """Without the control codes that a terminal would obey. A path within the current folder becomes relative."""
+    if isinstance(text, Path) and text.is_relative_to(Path.cwd()):
+        text = text.relative_to(Path.cwd())
+    return "".join(letter if letter.isprintable() else "?" for letter in str(text))
 
 
 @contextmanager

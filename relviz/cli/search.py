@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import relviz
-from relviz.cli.options import add_model_options, model_arguments, positive_count, probability, progress_bar, shown
+from relviz.cli.options import (
+    add_command,
+    add_model_options,
+    model_arguments,
+    positive_count,
+    printable,
+    probability,
+    progress_bar,
+)
 from relviz.errors import RelvizError
 from relviz.io.files import replacing
 from relviz.io.tables import csv_bytes, write_csv
@@ -22,8 +30,7 @@ _COLUMNS = ("file", "subject", "predicate", "object", "score", "start", "end")
 
 def register(commands: _SubParsersAction) -> None:
     summary = "ask a question of all the results in a folder"
-    parser = commands.add_parser("search", help=summary, description=f"{summary.capitalize()}.")
-    parser.set_defaults(run=run)
+    parser = add_command(commands, "search", summary, run)
     add = parser.add_argument
     add("results", metavar="RESULTS", help="the --out folder of `relviz detect`")
     add("question", nargs="+", metavar="QUESTION", help='such as "person holding cup"')
@@ -59,7 +66,7 @@ def run(args: Namespace) -> int:
         print(note, file=sys.stderr)
     for rank, hit in enumerate(answer.hits if args.clips else (), 1):
         try:
-            print(f"Saved {shown(library.save_clip(hit, args.clips.expanduser(), rank))}", file=sys.stderr)
+            print(f"Saved {printable(library.save_clip(hit, args.clips.expanduser(), rank))}", file=sys.stderr)
         except RelvizError as error:
             failed = True
             print(f"relviz: {error}", file=sys.stderr)
@@ -70,9 +77,9 @@ def _table(answer: Answer) -> str:
     rows = [
         (
             f"{hit.score:.2f}",
-            shown(f"{hit.subject} {hit.predicate} {hit.object}"),
+            printable(f"{hit.subject} {hit.predicate} {hit.object}"),
             f"{_clock(hit.start)}-{_clock(hit.end)}" if hit.end else "",
-            shown(hit.file),
+            printable(hit.file),
         )
         for hit in answer.hits
     ]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import os
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, _SubParsersAction
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from relviz.cli.options import add_model_options, load_detector
+from relviz.cli.options import add_model_options, load_detector, progress_bar
 from relviz.errors import RelvizError
 from relviz.io.files import replacing
 from relviz.io.lists import read_list
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from relviz.study.study import Study
 
 
-def register(commands: Any) -> None:
+def register(commands: _SubParsersAction) -> None:
     parser = commands.add_parser("study", help="have people rate triplets blind, and report the result")
     actions = parser.add_subparsers(required=True, metavar="ACTION")
 
@@ -72,7 +72,7 @@ def register(commands: Any) -> None:
     delete.add_argument("--yes", action="store_true", help="do not ask first")
 
 
-def _add_action(actions: Any, name: str, meaning: str, run: Callable[[Namespace], int]) -> ArgumentParser:
+def _add_action(actions: _SubParsersAction, name: str, meaning: str, run: Callable[[Namespace], int]) -> ArgumentParser:
     action = actions.add_parser(name, help=meaning)
     action.add_argument("study", metavar="STUDY", help="a study's name")
     action.set_defaults(run=run)
@@ -86,11 +86,9 @@ def _add_list(parser: ArgumentParser, name: str, meaning: str) -> None:
 
 
 def _create(args: Namespace) -> int:
-    from tqdm import tqdm
-
+    from relviz.study.catalog import Catalog
     from relviz.study.create import create_study
     from relviz.study.design import Plan, describe_raters, rater_names
-    from relviz.study.library import Library
     from relviz.study.systems import DEFAULT_SYSTEMS, named
 
     plan = Plan(
@@ -106,13 +104,8 @@ def _create(args: Namespace) -> int:
     sources = named(map(_name_and_source, args.system or DEFAULT_SYSTEMS))
     name = args.name or args.folder.resolve().name
     print(describe_raters(plan.raters), flush=True)
-    with tqdm(total=1.0, bar_format="{percentage:3.0f}% {bar:30} {desc}", disable=None, leave=False) as bar:
-
-        def progress(clip: str, done: float) -> None:
-            bar.set_description_str(clip, refresh=False)
-            bar.update(done - bar.n)
-
-        study = create_study(Library(), name, args.folder, sources, plan, cache(lambda: load_detector(args)), progress)
+    with progress_bar() as progress:
+        study = create_study(Catalog(), name, args.folder, sources, plan, cache(lambda: load_detector(args)), progress)
     settings = study.store.settings
     _print_notes(study)
     print(
@@ -158,17 +151,17 @@ def _print_links(study: Study, address: str, only_token: str | None = None) -> i
 
 
 def _delete(args: Namespace) -> int:
-    from relviz.study.library import Library
+    from relviz.study.catalog import Catalog
 
-    library = Library()
-    library.check_exists(args.study)
+    catalog = Catalog()
+    catalog.check_exists(args.study)
     if not args.yes:
         if not sys.stdin.isatty():
             raise RelvizError(f"Deleting {args.study} deletes all its ratings: add --yes to confirm.")
         print(f"Delete {args.study} and all its ratings for good? Type its name to confirm: ", end="", flush=True)
         if sys.stdin.readline().strip() != args.study:
             raise RelvizError("Nothing was deleted.")
-    library.delete(args.study)
+    catalog.delete(args.study)
     print(f"Deleted the study {args.study}.")
     return 0
 
@@ -207,9 +200,9 @@ def _report(args: Namespace) -> int:
 
 
 def _open(name: str) -> Study:
-    from relviz.study.library import Library
+    from relviz.study.catalog import Catalog
 
-    return Library().open(name)
+    return Catalog().open(name)
 
 
 def _write(path: Path, content: bytes) -> None:

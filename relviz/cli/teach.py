@@ -7,14 +7,13 @@ from itertools import chain
 from pathlib import Path
 
 import relviz
-from relviz.cli.options import add_model_options, model_arguments, shown
+from relviz.cli.options import add_command, add_model_options, model_arguments, printable
 from relviz.errors import RelvizError
 
 
 def register(commands: _SubParsersAction) -> None:
     summary = "teach predicates from triplets that were marked right or wrong"
-    parser = commands.add_parser("teach", help=summary, description=f"{summary.capitalize()}.")
-    parser.set_defaults(run=run)
+    parser = add_command(commands, "teach", summary, run)
     add = parser.add_argument
     add("folders", nargs="*", type=Path, metavar="DIR", help='scene graphs in which some relations have a "verdict"')
     add("--study", action="append", default=[], metavar="NAME", help="also learn from this study's ratings")
@@ -34,18 +33,18 @@ def run(args: Namespace) -> int:
 
     from relviz.search.marks import marks_in, marks_of_study
     from relviz.search.teaching import check_vacant, teach
-    from relviz.study.library import Library
+    from relviz.study.catalog import Catalog
 
     check_vacant(out)
-    studies = [Library().open(name) for name in args.study]
+    studies = [Catalog().open(name) for name in args.study]
     detector, tell = relviz.load(**model_arguments(args), lazy=True), partial(print, file=sys.stderr)
     marks = [marks_in(folder, detector, tell) for folder in folders]
     lesson = teach(detector, chain(*marks, *(marks_of_study(study, detector, tell) for study in studies)))
     lesson.save(out)
     for predicate, right, wrong, before, after in lesson.accuracies:
         taught = "not measured after, which needs two files" if after is None else f"{after:.0%} after, cross-validated"
-        print(f"{shown(predicate)}: {right} right and {wrong} wrong; accuracy {before:.0%} before, {taught}.")
+        print(f"{printable(predicate)}: {right} right and {wrong} wrong; accuracy {before:.0%} before, {taught}.")
     for note in lesson.notes:
         print(note)
-    print(f"Saved. Use it with --checkpoint {shown(out)}")
+    print(f"Saved. Use it with --checkpoint {printable(out)}")
     return 0

@@ -10,14 +10,14 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from relviz.errors import RelvizError
 from relviz.io.media import Photo, Video, make_preview, media_files, open_media
 from relviz.limits import MAX_STUDY_CLIPS
-from relviz.study.design import Clip, Design, Plan, check_enough, deal
-from relviz.study.items import Item, clip_items, in_one_voice
-from relviz.study.library import Library
+from relviz.study.catalog import Catalog
+from relviz.study.design import Clip, Design, Plan, assign, check_enough
+from relviz.study.items import Item, clip_items, unify_wording
 from relviz.study.store import MEDIA, Store
 from relviz.study.study import Study
 from relviz.study.systems import Systems
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 def create_study(
-    library: Library,
+    catalog: Catalog,
     name: str,
     folder: Path,
     sources: Mapping[str, str],
@@ -41,7 +41,7 @@ def create_study(
 
     Whatever is left out is named in the study's notes. `progress` gets the clip's name and the fraction of all work.
     """
-    with library.adding(name) as home:
+    with catalog.adding(name) as home:
         paths = _clips_in(folder)
         systems = Systems(sources, list(paths), plan, get_detector)
         lacking = {clip: names for clip in paths if (names := systems.lacking(clip))}
@@ -83,21 +83,28 @@ def create_study(
         if not items:
             raise RelvizError(f"There is nothing to rate. {' '.join(notes[:3])}")
         notes += [f"{_some(sorted(named))}: {remark}" for remark, named in sorted(remarks.items())]
-        items = in_one_voice(items, [*systems.novel, *systems.predicates])
+        items = unify_wording(items, [*systems.novel, *systems.predicates])
         if plan.clips and len(clips) < plan.clips:
             notes.append(f"Only {counted(len(clips), 'clip')} could be used, of the {plan.clips} that were asked for.")
-        settings = {
-            **asdict(plan),
-            "raters_per_item": plan.panel,
-            "clips": len(clips),
-            "items": len(items),
-            "shared_items": sum(len(item.votes) > 1 for item in items),
-            "systems": systems.names,
-            "created": datetime.now(UTC).date().isoformat(),
-            "notes": notes + _cautions(items, systems.names, plan),
-        }
-        Store.write(home, Design(settings, clips, *deal(items, plan)))
-    return library.open(name)
+        settings = _settings(plan, systems.names, clips, items, notes + _cautions(items, systems.names, plan))
+        Store.write(home, Design(settings, clips, *assign(items, plan)))
+    return catalog.open(name)
+
+
+def _settings(
+    plan: Plan, systems: list[str], clips: Sequence[Clip], items: Sequence[Item], notes: list[str]
+) -> dict[str, Any]:
+    """What the study's database and its JSON export record of how it was made."""
+    return {
+        **asdict(plan),
+        "raters_per_item": plan.panel_size,
+        "clips": len(clips),
+        "items": len(items),
+        "shared_items": sum(len(item.rankings) > 1 for item in items),
+        "systems": systems,
+        "created": datetime.now(UTC).date().isoformat(),
+        "notes": notes,
+    }
 
 
 def _clips_in(folder: Path) -> dict[str, Path]:
@@ -134,7 +141,10 @@ def _cautions(items: Sequence[Item], systems: Sequence[str], plan: Plan) -> list
     if not any(item.novel for item in items):
         cause = "No item has one of the novel predicates" if plan.novel else "The study lists no novel predicates"
         notes.append(f"{cause}, so novelty identification is not asked.")
-    own = {system: [item for item in items if any(vote.system == system for vote in item.votes)] for system in systems}
+    own = {
+        system: [item for item in items if any(ranking.system == system for ranking in item.rankings)]
+        for system in systems
+    }
     for system in systems:
         if silent := sorted({item.clip for item in items} - {item.clip for item in own[system]}):
             notes.append(f"{system} found no relation in {_some(silent)}; its means cover the other clips only.")

@@ -41,7 +41,7 @@ class Plan:
         check_count("The number of clips", self.clips, limits.MAX_STUDY_CLIPS)
 
     @property
-    def panel(self) -> int:
+    def panel_size(self) -> int:
         """How many people rate each item."""
         return self.raters_per_item or len(self.raters)
 
@@ -123,9 +123,9 @@ def describe_raters(names: Sequence[str]) -> str:
 
 
 def check_enough(clips: int, plan: Plan) -> None:
-    if clips * plan.panel < len(plan.raters):
+    if clips * plan.panel_size < len(plan.raters):
         raise RelvizError(
-            f"With {counted(clips, 'clip')} and {counted(plan.panel, 'rater')} for each item, not all of the "
+            f"With {counted(clips, 'clip')} and {counted(plan.panel_size, 'rater')} for each item, not all of the "
             f"{len(plan.raters)} raters would have something to rate: add clips, or have more raters for each item."
         )
 
@@ -134,37 +134,37 @@ def new_token() -> str:
     return secrets.token_urlsafe(18)
 
 
-def deal(items: Sequence[Item], plan: Plan) -> tuple[dict[str, Item], list[Rater]]:
+def assign(items: Sequence[Item], plan: Plan) -> tuple[dict[str, Item], list[Rater]]:
     """Number the items in a random order, and share them out evenly.
 
     All items of a clip go to the same raters, so a strict or a mild rater weighs on every system alike.
     The seed fixes everything but the tokens.
     """
-    chance = random.Random(plan.seed)
-    numbered = {f"item-{number:05}": item for number, item in enumerate(chance.sample(items, len(items)), 1)}
+    rng = random.Random(plan.seed)
+    numbered = {f"item-{number:05}": item for number, item in enumerate(rng.sample(items, len(items)), 1)}
     by_clip: dict[str, list[str]] = {}
     for key, item in numbered.items():
         by_clip.setdefault(item.clip, []).append(key)
     check_enough(len(by_clip), plan)
     raters = [Rater(name, new_token(), []) for name in plan.raters]
     for keys in sorted(by_clip.values(), key=len, reverse=True):
-        for rater in sorted(raters, key=lambda rater: (len(rater.order), chance.random()))[: plan.panel]:
+        for rater in sorted(raters, key=lambda rater: (len(rater.order), rng.random()))[: plan.panel_size]:
             rater.order.extend(keys)
     for rater in raters:
-        chance.shuffle(rater.order)
+        rng.shuffle(rater.order)
     return numbered, raters
 
 
-def deal_to_new_rater(clips: Sequence[Coverage], raters: int, seed: int) -> list[str]:
+def assign_new_rater(clips: Sequence[Coverage], raters: int, seed: int) -> list[str]:
     """An order for someone who joins `raters` others: whole clips, and as many items as the others have on average.
 
     The clips with the fewest raters come first, and of those the least answered, such as a dropout's.
     """
-    chance = random.Random(f"{seed} {raters}")
+    rng = random.Random(f"{seed} {raters}")
     share = sum(len(clip.items) * clip.raters for clip in clips) / raters
     order: list[str] = []
-    for clip in sorted(clips, key=lambda clip: (clip.raters, clip.answers / len(clip.items), chance.random())):
+    for clip in sorted(clips, key=lambda clip: (clip.raters, clip.answers / len(clip.items), rng.random())):
         if len(order) < share:
             order += clip.items
-    chance.shuffle(order)
+    rng.shuffle(order)
     return order

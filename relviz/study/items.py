@@ -17,9 +17,9 @@ from relviz.scene import Array, Relation, SceneGraph, Track
 # The boxes' figure is the benchmarks'. The spans' is stricter, since a rater sees only one of the two.
 SAME_SPAN = 0.7
 SAME_BOXES = 0.5
-# Marks are taken at this rate whatever the system's own, which would give it away.
-_MARKS_PER_SECOND = 10
-_MAX_MARKS = 3000
+# Boxes are resampled to this rate, since a system's own rate would give it away.
+_BOXES_PER_SECOND = 10
+_MAX_BOXES = 3000
 _SHORTEST_SPAN = 0.1
 # A span may outlast an object's time in view by a frame or a sampling step, as at a clip's end. Its box stays for that
 # step, and for at least this long.
@@ -27,7 +27,7 @@ _HOLD_SECONDS = 0.25
 
 
 def _tidy(text: str) -> str:
-    """Words as a rater reads them, without a system's habits of case and underscores."""
+    """Words as a rater reads them: in lower case and without underscores, which would give a system away."""
     return " ".join(text.replace("_", " ").lower().split())
 
 
@@ -37,7 +37,7 @@ def predicate_key(predicate: str) -> tuple[str, bool]:
     return phrase.text or predicate, phrase.swapped
 
 
-class Vote(NamedTuple):
+class Ranking(NamedTuple):
     """A system had the item at `rank` (from 1) of its list for the clip."""
 
     system: str
@@ -58,7 +58,7 @@ class Item:
     end: float
     novel: bool
     marks: list[list[list[float] | None]] = field(repr=False)
-    votes: tuple[Vote, ...]
+    rankings: tuple[Ranking, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ class _Prediction:
         boxes = np.stack([_held_boxes(self.scene.tracks[key], times) for key in (relation.subject, relation.object)])
         return (boxes / np.tile([media.width, media.height], 2)).clip(0, 1)
 
-    def likeness(self, other: _Prediction) -> float:
+    def similarity(self, other: _Prediction) -> float:
         """How nearly two predictions show the same thing, up to 1. It is 0 where they must be rated apart."""
         one, two = self.relation, other.relation
         if self.words[::2] != other.words[::2] or predicate_key(one.predicate) != predicate_key(two.predicate):
@@ -95,27 +95,27 @@ class _Prediction:
 
 
 def clip_items(
-    clip: str, scenes: Mapping[str, SceneGraph], top: int, novel: Collection[str], chance: random.Random
+    clip: str, scenes: Mapping[str, SceneGraph], top: int, novel: Collection[str], rng: random.Random
 ) -> list[Item]:
     """The `top` triplets of each system, with those that systems share joined.
 
-    A shared item shows the span and boxes of one of its systems, drawn by `chance` so that none is favoured.
+    A shared item shows the span and boxes of one of its systems, drawn by `rng` so that none is favoured.
     """
-    groups: list[dict[Vote, _Prediction]] = []
+    groups: list[dict[Ranking, _Prediction]] = []
     for system, scene in scenes.items():
         free = list(groups)
         for rank, prediction in enumerate(_best(scene, top), 1):
-            fits = [min(map(prediction.likeness, group.values())) for group in free]
+            fits = [min(map(prediction.similarity, group.values())) for group in free]
             if any(fits):
                 group = free.pop(int(np.argmax(fits)))
             else:
                 groups.append(group := {})
-            group[Vote(system, rank, float(f"{prediction.relation.score:.6g}"))] = prediction
+            group[Ranking(system, rank, float(f"{prediction.relation.score:.6g}"))] = prediction
     novel_keys = set(map(predicate_key, novel))
-    return [_item(clip, chance.choice(list(group.values())), tuple(group), novel_keys) for group in groups]
+    return [_item(clip, rng.choice(list(group.values())), tuple(group), novel_keys) for group in groups]
 
 
-def in_one_voice(items: Sequence[Item], listed: Sequence[str]) -> list[Item]:
+def unify_wording(items: Sequence[Item], listed: Sequence[str]) -> list[Item]:
     """Reword predicates, so that "ride" from one system and "riding" from another do not tell them apart.
 
     A predicate takes its spelling among those `listed`. The other verbs all take the -ing form if any has it.
@@ -140,18 +140,18 @@ def _best(scene: SceneGraph, top: int) -> list[_Prediction]:
     kept: list[_Prediction] = []
     for relation in sorted(scene.relations, key=lambda relation: -relation.score):
         prediction = _Prediction(scene, relation)
-        if not any(map(prediction.likeness, kept)):
+        if not any(map(prediction.similarity, kept)):
             kept.append(prediction)
         if len(kept) == top:
             break
     return kept
 
 
-def _item(clip: str, shown: _Prediction, votes: tuple[Vote, ...], novel_keys: Collection[object]) -> Item:
+def _item(clip: str, shown: _Prediction, rankings: tuple[Ranking, ...], novel_keys: Collection[object]) -> Item:
     start, end = round(shown.relation.start, 1), round(shown.relation.end, 1)
     boxes = shown.boxes(_steps(start, end)).round(3).tolist()
     marks = [[None if np.isnan(box[0]) else box for box in track] for track in boxes]
-    return Item(clip, shown.words, start, end, predicate_key(shown.relation.predicate) in novel_keys, marks, votes)
+    return Item(clip, shown.words, start, end, predicate_key(shown.relation.predicate) in novel_keys, marks, rankings)
 
 
 def _held_boxes(track: Track, times: Array) -> Array:
@@ -162,4 +162,4 @@ def _held_boxes(track: Track, times: Array) -> Array:
 
 
 def _steps(start: float, end: float) -> Array:
-    return np.linspace(start, end, min(round(abs(end - start) * _MARKS_PER_SECOND) + 1, _MAX_MARKS))
+    return np.linspace(start, end, min(round(abs(end - start) * _BOXES_PER_SECOND) + 1, _MAX_BOXES))

@@ -44,17 +44,17 @@ def ratings_of(items: Iterable[Mapping[str, Any]]) -> list[Rating]:
     return [
         Rating(
             item["id"],
-            vote["system"],
+            ranking["system"],
             answer["annotator"],
             criterion,
             answer["ratings"].get(criterion),
             **{column: item[column] for column in ("clip", "subject", "predicate", "object", "start", "end")},
-            rank=vote["rank"],
-            score=vote["score"],
+            rank=ranking["rank"],
+            score=ranking["score"],
             comment=answer["comment"],
         )
         for item in items
-        for vote in item["systems"]
+        for ranking in item["systems"]
         for answer in item["answers"]
         for criterion in asked(item["novel"])
     ]

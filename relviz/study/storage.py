@@ -60,7 +60,7 @@ class Storage:
     def publish(self, name: str, store: Store) -> None:
         """Copy a study here, unless it is here already."""
         copy, identity = self.folder / name, study_id(store.folder)
-        with _reaching():
+        with _as_storage_error():
             if is_study(copy):
                 if study_id(copy) != identity:
                     raise RelvizError(f"The lasting storage holds another study with the name {name}.")
@@ -76,12 +76,12 @@ class Storage:
 
     def restore(self, name: str, folder: Path) -> None:
         """Copy a study's first database into `folder`. Its media are served from here."""
-        with _reaching():
+        with _as_storage_error():
             for file in (DATABASE, MARKER):
                 shutil.copyfile(self.folder / name / file, folder / file)
 
     def delete(self, name: str) -> None:
-        with _reaching():
+        with _as_storage_error():
             (self.folder / name / MARKER).unlink()
             shutil.rmtree(self.folder / name)
 
@@ -97,7 +97,7 @@ class Storage:
 
     def catch_up_raters(self, name: str, store: Store) -> None:
         """Give the database the raters who were added, and each one's latest link."""
-        with _reaching():
+        with _as_storage_error():
             latest = {record.pop("id"): Rater(**record) for record in map(_read, self._rater_files(name)) if record}
         for number, rater in latest.items():
             if store.rater_id(rater.token) is None:
@@ -111,7 +111,7 @@ class Storage:
             rater, position, saved_at = map(int, file.stem.split("-"))
             return saved_at > known.get((rater, position), 0)
 
-        with _reaching(), ThreadPoolExecutor(_READERS) as readers:
+        with _as_storage_error(), ThreadPoolExecutor(_READERS) as readers:
             files = (self.folder / name / ANSWERS).glob("[0-9]*-[0-9]*-*[0-9].json")
             store.save([Answer(**record) for record in readers.map(_read, filter(is_newer, files)) if record])
 
@@ -139,7 +139,7 @@ def _read(file: Path) -> dict[str, Any] | None:
 
 
 def _write_record(folder: Path, stem: str, record: dict[str, Any]) -> None:
-    with _reaching():
+    with _as_storage_error():
         folder.mkdir(exist_ok=True)
         _write(folder / f"{stem}.json", json.dumps(record).encode())
 
@@ -152,7 +152,7 @@ def _write(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def _reaching() -> Iterator[None]:
+def _as_storage_error() -> Iterator[None]:
     try:
         yield
     except OSError as error:

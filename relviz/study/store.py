@@ -56,7 +56,7 @@ class StorageError(RelvizError):
 
 @dataclass(frozen=True)
 class Answer:
-    """A rater's word on the item at `position` of their order. No `ratings` means "can't tell".
+    """A rater's answer to the item at `position` of their order. No `ratings` means "can't tell".
 
     While any rating is None the answer is unfinished: it is kept for its rater, and counts nowhere else.
     `saved_at` is in nanoseconds since 1970. Of two answers to one item, the later one counts.
@@ -97,8 +97,8 @@ class Store:
                 row = (key, item.clip, *item.words, item.start, item.end, item.novel)
                 database.execute("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
                 database.execute("INSERT INTO marks VALUES (?, ?)", (key, json.dumps(item.marks)))
-                votes = [(key, *vote) for vote in item.votes]
-                database.executemany("INSERT INTO predictions VALUES (?, ?, ?, ?)", votes)
+                rankings = [(key, *ranking) for ranking in item.rankings]
+                database.executemany("INSERT INTO predictions VALUES (?, ?, ?, ?)", rankings)
             for number, rater in enumerate(design.raters):
                 _write_rater(database, number, rater)
 

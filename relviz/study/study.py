@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from relviz.errors import RelvizError
-from relviz.study.design import Rater, check_raters, deal_to_new_rater, name_key, new_token, split_names
+from relviz.study.design import Rater, assign_new_rater, check_raters, name_key, new_token, split_names
 from relviz.study.storage import Storage, study_id
 from relviz.study.store import MEDIA, Answer, Store
 
@@ -47,7 +47,7 @@ class Study:
             settings = self.store.settings
             check_raters([*settings["raters"], *names])
             number = len(settings["raters"])
-            return self._invite(number, names[0], deal_to_new_rater(self.store.coverage(), number, settings["seed"]))
+            return self._invite(number, names[0], assign_new_rater(self.store.coverage(), number, settings["seed"]))
 
     def replace_link(self, name: str) -> str:
         """End a rater's link, and return the token of their new one. Their answers stay."""

@@ -14,9 +14,9 @@ from PIL import Image
 
 from relviz.io.media import write_video
 from relviz.scene import Media, Relation, SceneGraph, Track
+from relviz.study.catalog import Catalog
 from relviz.study.create import create_study
 from relviz.study.design import Plan
-from relviz.study.library import Library
 from relviz.study.web import routes
 
 SECRET = "a long secret, with ü"
@@ -76,7 +76,7 @@ def no_detector():
 def make_study(inputs, name="pilot", progress=lambda clip, done: None, **choices):
     sources = {"oursystem": str(inputs / "ours"), "theirsystem": str(inputs / "theirs.json")}
     plan = Plan(**{"top": 3, "novel": ["grooming"], **choices})
-    return create_study(Library(), name, inputs / "clips", sources, plan, no_detector, progress)
+    return create_study(Catalog(), name, inputs / "clips", sources, plan, no_detector, progress)
 
 
 def application():

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 import pytest
 
 from relviz.cli import main
+from relviz.study.catalog import Catalog
 from relviz.study.criteria import asked
-from relviz.study.library import Library
 from relviz.study.ratings import read_csv
 
 
@@ -20,7 +20,7 @@ def test_from_creation_to_the_chart(inputs, tmp_path, capsys):
     created = run("create", inputs / "clips", *systems, "--raters", "Ann; Bo", "--novel", "Grooming", "--top", 3)
     assert created.startswith("2 raters: “Ann”, “Bo”.")
     assert created.count("/study/rate/") == 2
-    study = Library().open("clips")
+    study = Catalog().open("clips")
     for rater in range(2):
         for position in range(12):
             study.answer(
@@ -80,7 +80,7 @@ def test_the_raters_are_shown_before_the_models_load(inputs, capsys, monkeypatch
 def test_one_of_anything_is_singular(inputs, tmp_path, capsys):
     choices = ["--system", str(inputs / "ours"), "--top", "1", "--clips", "1", "--raters", "1"]
     assert main(["study", "create", str(inputs / "clips"), *choices]) == 0
-    Library().open("clips").answer(0, 0, {"predicate_correctness": 3}, "")
+    Catalog().open("clips").answer(0, 0, {"predicate_correctness": 3}, "")
     assert main(["study", "export", "clips", "--out", str(tmp_path / "report.html")]) == 0
     shown = capsys.readouterr().out + (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "1 item from 1 clip," in shown
@@ -101,7 +101,7 @@ def test_raters_change_and_a_study_is_deleted(study, home, capsys):
 def test_deleting_at_a_terminal_takes_the_studys_name(study, monkeypatch, typed, left):
     monkeypatch.setattr("sys.stdin", SimpleNamespace(isatty=lambda: True, readline=lambda: f"{typed}\n"))
     assert main(["study", "delete", "pilot"]) == len(left)
-    assert Library().names() == left
+    assert Catalog().names() == left
 
 
 def test_a_csv_with_accents_starts_with_the_mark_that_excel_needs(study, tmp_path):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from relviz.errors import RelvizError
 from relviz.io.media import open_media
+from relviz.study.catalog import Catalog
 from relviz.study.create import create_study
 from relviz.study.design import Plan
-from relviz.study.library import Library
 from relviz.study.predictions import Predictions
 from relviz.study.systems import DEFAULT_SYSTEMS, named
 from tests import staged
@@ -27,7 +27,7 @@ def copy(inputs, tmp_path):
 def test_two_formats_make_one_study(study):
     items = [item for item in study.store.items() if item["clip"] == CLIP]
     assert sorted(
-        (item["predicate"], item["novel"], [vote["system"] for vote in item["systems"]]) for item in items
+        (item["predicate"], item["novel"], [ranking["system"] for ranking in item["systems"]]) for item in items
     ) == [
         ("feeding", False, ["oursystem"]),
         ("feeding", False, ["theirsystem"]),
@@ -132,9 +132,9 @@ def test_entries_with_nouns_are_looked_for_and_hold_every_system(detector, input
     monkeypatch.setattr(type(detector), "analyze", lambda *given, objects, **more: asked.append(objects) or analysis)
     plan = Plan(clips=2, predicates=["person riding horse", "person feeding llama"], novel=["person grooming animal"])
     sources = {"model": "relviz", "file": str(inputs / "ours")}
-    items = create_study(Library(), "nouns", inputs / "clips", sources, plan, lambda: detector).store.items()
+    items = create_study(Catalog(), "nouns", inputs / "clips", sources, plan, lambda: detector).store.items()
     assert asked == [["llama"]] * 2
-    found = {(vote["system"], item["predicate"], item["novel"]) for item in items for vote in item["systems"]}
+    found = {(ranking["system"], item["predicate"], item["novel"]) for item in items for ranking in item["systems"]}
     assert found == {(system, *rest) for system in sources for rest in (("riding", False), ("grooming", True))}
 
 
@@ -143,8 +143,8 @@ def test_our_model_against_the_clip_baseline(detector, data, tmp_path):
     shutil.copy(data / "samples" / "photos" / "jockey.jpg", tmp_path / "photos")
     plan = Plan(top=3, predicates=["riding", "feeding"], novel=["racing on"])
     sources = named(("", source) for source in DEFAULT_SYSTEMS)
-    items = create_study(Library(), "real", tmp_path / "photos", sources, plan, lambda: detector).store.items()
-    votes = [(vote["system"], vote["rank"]) for item in items for vote in item["systems"]]
-    assert sorted(votes) == [(system, rank) for system in ("clip", "relviz") for rank in (1, 2, 3)]
+    items = create_study(Catalog(), "real", tmp_path / "photos", sources, plan, lambda: detector).store.items()
+    rankings = [(ranking["system"], ranking["rank"]) for item in items for ranking in item["systems"]]
+    assert sorted(rankings) == [(system, rank) for system in ("clip", "relviz") for rank in (1, 2, 3)]
     assert ("person", "riding", "horse") in [(item["subject"], item["predicate"], item["object"]) for item in items]
     assert all(item["novel"] == (item["predicate"] == "racing on") for item in items)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from relviz.errors import RelvizError
 from relviz.scene import Track
-from relviz.study.design import Coverage, Plan, deal, deal_to_new_rater, rater_names
-from relviz.study.items import Item, clip_items, in_one_voice
+from relviz.study.design import Coverage, Plan, assign, assign_new_rater, rater_names
+from relviz.study.items import Item, clip_items, unify_wording
 from tests.study.support import scene
 
 RIDING = scene([("riding", 0.9, 0.0, 2.0)])
@@ -34,7 +34,7 @@ def items_of(*scenes, top=5, novel=(), seed=0):
     ids=["same", "nearly", "half the span", "another person", "another label", "passive", "another verb"],
 )
 def test_which_predictions_are_one_item(other, shared):
-    assert [len(item.votes) for item in items_of(RIDING, other)] == ([2] if shared else [1, 1])
+    assert [len(item.rankings) for item in items_of(RIDING, other)] == ([2] if shared else [1, 1])
 
 
 def test_a_systems_resolution_and_sampling_leave_no_trace():
@@ -67,7 +67,10 @@ def test_a_span_is_marked_throughout_unless_its_objects_are_out_of_view(frames, 
 
 def test_a_repeat_takes_no_place_in_the_top():
     ranked = scene([("near", 0.1, 0, 2), ("riding", 0.9, 0, 2), ("ride", 0.8, 0, 2.1), ("feeding", 0.5, 0, 2)])
-    assert [(item.words[1], item.votes[0].rank) for item in items_of(ranked, top=2)] == [("riding", 1), ("feeding", 2)]
+    assert [(item.words[1], item.rankings[0].rank) for item in items_of(ranked, top=2)] == [
+        ("riding", 1),
+        ("feeding", 2),
+    ]
 
 
 def test_novelty_is_the_studys_and_not_the_systems():
@@ -85,7 +88,7 @@ def test_novelty_is_the_studys_and_not_the_systems():
 )
 def test_wording_does_not_tell_systems_apart(predicates, listed, shown):
     items = items_of(*(scene([(predicate, 0.9, 0, 2)]) for predicate in predicates))
-    assert [item.words[1] for item in in_one_voice(items, listed)] == shown
+    assert [item.words[1] for item in unify_wording(items, listed)] == shown
 
 
 def bare_items(sizes):
@@ -97,7 +100,7 @@ def bare_items(sizes):
 @given(st.lists(st.integers(1, 10), min_size=1, max_size=30), st.integers(1, 8), st.integers(1, 8), st.integers())
 def test_work_is_shared_out_evenly_and_by_clip(sizes, people, panel, seed):
     assume(panel <= people <= len(sizes) * panel)
-    items, raters = deal(bare_items(sizes), Plan(raters=rater_names(str(people)), raters_per_item=panel, seed=seed))
+    items, raters = assign(bare_items(sizes), Plan(raters=rater_names(str(people)), raters_per_item=panel, seed=seed))
     assert Counter(key for rater in raters for key in set(rater.order)) == dict.fromkeys(items, panel)
     loads = [len(rater.order) for rater in raters]
     assert min(loads) >= max(1, max(loads) - max(sizes))
@@ -107,8 +110,8 @@ def test_work_is_shared_out_evenly_and_by_clip(sizes, people, panel, seed):
 
 def test_a_new_rater_takes_the_clips_with_the_fewest_raters_and_answers():
     clips = [Coverage(["a1", "a2"], 2, 4), Coverage(["b1", "b2"], 2, 1), Coverage(["c1", "c2"], 3, 0)]
-    assert sorted(deal_to_new_rater(clips, 7, seed=0)) == ["b1", "b2"]
-    assert sorted(deal_to_new_rater(clips, 4, seed=0)) == ["a1", "a2", "b1", "b2"]
+    assert sorted(assign_new_rater(clips, 7, seed=0)) == ["b1", "b2"]
+    assert sorted(assign_new_rater(clips, 4, seed=0)) == ["a1", "a2", "b1", "b2"]
 
 
 @pytest.mark.parametrize("typed", ["Ann, Bo, ann", "Zoë; Zoe\N{COMBINING DIAERESIS}", "Bo\n Bo "])
@@ -118,7 +121,7 @@ def test_two_raters_of_one_name_are_refused(typed):
 
 
 def test_the_seed_fixes_the_orders_but_not_the_links():
-    first, again, other = (deal(bare_items([5] * 5), Plan(seed=seed))[1] for seed in (1, 1, 2))
+    first, again, other = (assign(bare_items([5] * 5), Plan(seed=seed))[1] for seed in (1, 1, 2))
     assert [rater.order for rater in first] == [rater.order for rater in again]
     assert len({tuple(rater.order) for rater in first + other}) == 6
     assert len({rater.token for rater in first + again}) == 6

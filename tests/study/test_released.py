@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from relviz.cli import main
-from relviz.study.library import Library
+from relviz.study.catalog import Catalog
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def exported(tmp_path):
 
 def test_it_opens_whole_and_unchanged_and_exports_the_same_ratings(released, home, client, tmp_path):
     assert exported(tmp_path) == (released / "ratings.csv").read_bytes()
-    raters = Library().open("scripted").store.raters()
+    raters = Catalog().open("scripted").store.raters()
     assert [(rater["name"], rater["answered"]) for rater in raters] == [("rater 1", 10), ("rater 2", 10)]
     original = released / "studies" / "scripted"
     for rater in raters:
@@ -41,7 +41,7 @@ def test_it_opens_whole_and_unchanged_and_exports_the_same_ratings(released, hom
 
 
 def test_it_takes_a_new_rater_and_keeps_its_ratings(released, client, tmp_path):
-    link = f"/study/rate/{Library().open('scripted').add_rater('Di')}"
+    link = f"/study/rate/{Catalog().open('scripted').add_rater('Di')}"
     assert client.put(f"{link}/items/0", json={"ratings": {}}).json()["saved"]
     rows = exported(tmp_path).splitlines()
     assert [row for row in rows if b",Di," not in row] == (released / "ratings.csv").read_bytes().splitlines()

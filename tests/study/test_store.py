@@ -12,9 +12,9 @@ import httpx
 import pytest
 
 from relviz.errors import RelvizError
+from relviz.study.catalog import Catalog
 from relviz.study.design import rater_names
 from relviz.study.exports import export
-from relviz.study.library import Library
 from relviz.study.store import Answer, database_uri
 from relviz.study.web import owner_notice
 from tests.study.support import listener, make_study, server
@@ -81,7 +81,7 @@ def test_confirmed_ratings_survive_a_killed_server(inputs, home, request, wiped)
     if wiped:
         shutil.rmtree(home)
     assert 40 <= len(confirmed) < 240
-    assert set(confirmed) <= set(comments(Library().open("pilot")))
+    assert set(confirmed) <= set(comments(Catalog().open("pilot")))
 
 
 def test_the_later_answer_counts_whichever_arrives_first(study):
@@ -104,7 +104,7 @@ def test_a_wiped_space_restores_links_media_and_the_last_answers(bucket, study, 
     item = client.get(link).json()
     assert set(item["ratings"].values()) == {5}
     assert client.get(link.replace("items/0", f"media/{item['file']}")).status_code == 200
-    assert export(Library().open("pilot"), "json") == before
+    assert export(Catalog().open("pilot"), "json") == before
 
 
 def test_a_wiped_space_keeps_added_raters_and_replaced_links(bucket, study, home):
@@ -114,18 +114,18 @@ def test_a_wiped_space_keeps_added_raters_and_replaced_links(bucket, study, home
     working = [study.replace_link("rater 1"), study.replace_link("Di")]
     before = export(study, "json"), study.store.order(3)
     shutil.rmtree(home)
-    library = Library()
-    assert not any(map(library.rater, ended))
-    assert [library.rater(token)[1] for token in working] == [0, 3]
-    assert (export(library.open("pilot"), "json"), library.open("pilot").store.order(3)) == before
+    catalog = Catalog()
+    assert not any(map(catalog.rater, ended))
+    assert [catalog.rater(token)[1] for token in working] == [0, 3]
+    assert (export(catalog.open("pilot"), "json"), catalog.open("pilot").store.order(3)) == before
 
 
 @pytest.mark.parametrize("wiped", [False, True], ids=["own disk", "disk wiped"])
 def test_a_deleted_study_does_not_come_back_from_the_storage(bucket, study, home, wiped):
     if wiped:
         shutil.rmtree(home)
-    Library().delete("pilot")
-    assert Library().names() == []
+    Catalog().delete("pilot")
+    assert Catalog().names() == []
     assert not list((bucket / "relviz-studies").iterdir())
 
 
@@ -153,7 +153,7 @@ def test_sqlite_never_runs_on_the_bucket(bucket, inputs, home, monkeypatch):
     monkeypatch.setattr(sqlite3, "connect", lambda path, **how: opened.append(str(path)) or connect(path, **how))
     make_study(inputs).answer(0, 0, {}, "")
     shutil.rmtree(home)
-    Library().open("pilot").answer(0, 1, {}, "")
+    Catalog().open("pilot").answer(0, 1, {}, "")
     assert opened
     assert not [path for path in opened if str(bucket) in path]
 
@@ -161,9 +161,9 @@ def test_sqlite_never_runs_on_the_bucket(bucket, inputs, home, monkeypatch):
 def test_a_study_from_before_the_storage_is_copied_to_it(study, request, home):
     study.answer(0, 0, {}, "early")
     request.getfixturevalue("bucket")
-    Library().open("pilot").answer(0, 1, {}, "late")
+    Catalog().open("pilot").answer(0, 1, {}, "late")
     shutil.rmtree(home)
-    assert comments(Library().open("pilot")) == ["early", "late"]
+    assert comments(Catalog().open("pilot")) == ["early", "late"]
 
 
 def test_a_save_that_misses_the_storage_fails(bucket, study, client):
@@ -195,5 +195,5 @@ def test_another_schema_is_refused_and_spoils_no_other_study(inputs, study, clie
     with closing(sqlite3.connect(make_study(inputs, "newer").store.folder / "study.sqlite")) as database:
         database.execute("PRAGMA user_version = 3")
     with pytest.raises(RelvizError, match="schema version 3"):
-        Library().open("newer")
+        Catalog().open("newer")
     assert client.get(address(study, 0, 0)).status_code == 200

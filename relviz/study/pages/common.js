@@ -55,4 +55,4 @@ export function ask({ title, lines, decline = "Cancel", confirm }) {
   });
 }
 
-export const some = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,4 +1,4 @@
-import { $, make, some } from "./common.js";
+import { $, make, plural } from "./common.js";
 
 const KINDS = { relviz: "Our model", clip: "Static CLIP baseline", checkpoint: "Another checkpoint", files: "A tool's predictions" };
 
@@ -11,7 +11,7 @@ function picker(label, accept = "") {
     input.ariaLabel = `${label}: ${text}`;
     input.onchange = () => {
       element.files = [...input.files];
-      chosen.textContent = input.files.length === 1 ? input.files[0].name : some(input.files.length, "file");
+      chosen.textContent = input.files.length === 1 ? input.files[0].name : plural(input.files.length, "file");
     };
     element.append(input, make("button", { type: "button", onclick: () => input.click() }, text));
   }

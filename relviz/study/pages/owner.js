@@ -1,4 +1,4 @@
-import { $, ask, make, request, requestJson, screen, some, withJson } from "./common.js";
+import { $, ask, make, request, requestJson, screen, plural, withJson } from "./common.js";
 import { setUpForm } from "./form.js";
 
 const POLL_MS = 500;
@@ -65,7 +65,7 @@ async function showList(creation) {
       return make("div", { className: "card" }, heading, make("p", { className: "error" }, problem));
     }
     const [answered, assigned] = [sum(raters, "answered"), sum(raters, "assigned")];
-    const facts = [settings.systems.join(", "), some(settings.clips, "clip"), some(raters.length, "rater")];
+    const facts = [settings.systems.join(", "), plural(settings.clips, "clip"), plural(raters.length, "rater")];
     return make(
       "a",
       { className: "card", href: addressOf(name) },
@@ -122,7 +122,7 @@ async function replaceLink(study, rater) {
 async function deleteStudy(name) {
   // Counted now, since answers may have come in after the page was drawn.
   const raters = (await api("studies")).find((study) => study.name === name)?.raters;
-  const answers = raters ? some(sum(raters, "answered"), "answer") : "answers";
+  const answers = raters ? plural(sum(raters, "answered"), "answer") : "answers";
   const lines = [`Its ${answers} and its copies of the clips will be deleted, and its links will stop working. This cannot be undone.`];
   if (!(await ask({ title: `Delete ${name}?`, lines, confirm: "Delete for good" }))) return;
   await api(pathOf(name), { method: "DELETE" });

@@ -1,5 +1,5 @@
 import { Answers, isFinished, isSkipped } from "./answers.js";
-import { $, ask, make, requestJson, screen, some } from "./common.js";
+import { $, ask, make, requestJson, screen, plural } from "./common.js";
 import { Slide } from "./slide.js";
 
 const AHEAD = 2;
@@ -162,7 +162,7 @@ function showSaving() {
   setText("#saving", { failed: "Not saved", saving: "Saving…", unfinished: "Unfinished", saved: "✓ Saved" }[state]);
   $("#failure").hidden = !failure;
   if (failure) {
-    const lost = unsaved.size ? `${some(unsaved.size, "answer")} not saved. ` : "";
+    const lost = unsaved.size ? `${plural(unsaved.size, "answer")} not saved. ` : "";
     setText("#failure span", `${lost}${failure.message}${failure.status === 404 ? "" : " Keep this page open: it goes on trying."}`);
   }
   const confirmed = positions().filter((at) => isFinished(answers.get(at)) && !unsaved.has(at)).length;

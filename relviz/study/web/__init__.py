@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse, RedirectResponse
 
-from relviz.study.library import Library
+from relviz.study.catalog import Catalog
 from relviz.study.rendering import PAGES
-from relviz.study.web.access import GuardedRoute, owner_notice
+from relviz.study.web.access import SecuredRoute, owner_notice
 from relviz.study.web.owner import add_owner_routes
 from relviz.study.web.rater import add_rater_routes
 
@@ -28,8 +28,8 @@ def routes(get_detector: Callable[[], Detector]) -> APIRouter:
 
     Every address in the pages is relative, so they work below any path of a proxy.
     """
-    router = APIRouter(prefix="/study", route_class=GuardedRoute, include_in_schema=False)
-    library = cache(Library)
+    router = APIRouter(prefix="/study", route_class=SecuredRoute, include_in_schema=False)
+    catalog = cache(Catalog)
     files = {path.name: path for path in PAGES.iterdir() if path.suffix in _STATIC}
 
     @router.get("")
@@ -42,6 +42,6 @@ def routes(get_detector: Callable[[], Detector]) -> APIRouter:
             raise HTTPException(404)
         return FileResponse(files[name], media_type=_STATIC[files[name].suffix])
 
-    add_rater_routes(router, library)
-    add_owner_routes(router, library, get_detector)
+    add_rater_routes(router, catalog)
+    add_owner_routes(router, catalog, get_detector)
     return router

@@ -19,7 +19,7 @@ from fastapi.routing import APIRoute
 
 from relviz.errors import RelvizError
 from relviz.io.files import replacing
-from relviz.study.library import studies_folder
+from relviz.study.catalog import studies_folder
 from relviz.study.storage import lasting_storage, on_space
 from relviz.study.store import StorageError
 
@@ -35,7 +35,7 @@ _HEADERS = {
 }
 
 
-class GuardedRoute(APIRoute):
+class SecuredRoute(APIRoute):
     """Adds the security headers, and answers every foreseen failure with `{"detail": a sentence}`."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:

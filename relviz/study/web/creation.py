@@ -15,8 +15,8 @@ from starlette.datastructures import FormData, UploadFile
 from relviz.errors import RelvizError
 from relviz.language.lists import split_list
 from relviz.limits import MAX_STUDY_SYSTEMS
+from relviz.study.catalog import Catalog
 from relviz.study.design import Plan, rater_names
-from relviz.study.library import Library
 
 if TYPE_CHECKING:
     from relviz.pipeline import Detector
@@ -25,23 +25,23 @@ if TYPE_CHECKING:
 class Creation:
     """One study being made. `state` goes from "running" to "done" or "failed"."""
 
-    def __init__(self, library: Library, form: FormData, get_detector: Callable[[], Detector]) -> None:
+    def __init__(self, catalog: Catalog, form: FormData, get_detector: Callable[[], Detector]) -> None:
         """Check the form and take its files. Work begins at once."""
         self.name = _text(form, "name")
         self.state, self.message, self.done = "running", "Starting", 0.0
         self._cancelled = False
-        library.check_name(self.name)
+        catalog.check_name(self.name)
         plan = _plan(form)
         self._uploads = tempfile.TemporaryDirectory(prefix="relviz-study-")
         try:
-            clips = _keep(form, "clips", Path(self._uploads.name, "the upload"))
+            clips = _save_uploads(form, "clips", Path(self._uploads.name, "the upload"))
             if not clips:
                 raise RelvizError("Choose the clips or photos to rate.")
             sources = _sources(form, Path(self._uploads.name))
         except BaseException:
             self._uploads.cleanup()
             raise
-        threading.Thread(target=self._run, args=(library, clips, sources, plan, get_detector), daemon=True).start()
+        threading.Thread(target=self._run, args=(catalog, clips, sources, plan, get_detector), daemon=True).start()
 
     def status(self) -> dict[str, Any]:
         return {"name": self.name, "state": self.state, "message": self.message, "done": self.done}
@@ -50,13 +50,13 @@ class Creation:
         self._cancelled = True
 
     def _run(
-        self, library: Library, clips: Path, sources: dict[str, str], plan: Plan, get_detector: Callable[[], Detector]
+        self, catalog: Catalog, clips: Path, sources: dict[str, str], plan: Plan, get_detector: Callable[[], Detector]
     ) -> None:
         from relviz.study.create import create_study
 
         try:
             with self._uploads:
-                create_study(library, self.name, clips, sources, plan, get_detector, self._progress)
+                create_study(catalog, self.name, clips, sources, plan, get_detector, self._progress)
         except (RelvizError, OSError) as error:
             self.message, self.state = str(error), "failed"
         except Exception:
@@ -96,14 +96,14 @@ def _sources(form: FormData, uploads: Path) -> dict[str, str]:
     systems = []
     for number in range(MAX_STUDY_SYSTEMS + 1):
         if f"name-{number}" in form:
-            folder = _keep(form, f"files-{number}", uploads / str(number) / f"system {number + 1}")
+            folder = _save_uploads(form, f"files-{number}", uploads / str(number) / f"system {number + 1}")
             files = list(folder.iterdir()) if folder else []
             source = files[0] if len(files) == 1 else folder
             systems.append((_text(form, f"name-{number}"), str(source or _text(form, f"source-{number}"))))
     return named(systems)
 
 
-def _keep(form: FormData, field: str, folder: Path) -> Path | None:
+def _save_uploads(form: FormData, field: str, folder: Path) -> Path | None:
     """Write a field's files below `folder`, in their subfolders, and return the folder that holds them."""
     for upload in form.getlist(field):
         if isinstance(upload, UploadFile) and upload.filename:

@@ -10,9 +10,9 @@ from fastapi.responses import FileResponse
 
 from relviz.errors import RelvizError
 from relviz.study import rendering
+from relviz.study.catalog import Catalog
 from relviz.study.design import describe_raters, rater_names
 from relviz.study.exports import KINDS, export_file
-from relviz.study.library import Library
 from relviz.study.ratings import ratings_of
 from relviz.study.report import report
 from relviz.study.study import Study
@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 _MAX_UPLOADS = 20_000
 
 
-def add_owner_routes(router: APIRouter, library: Callable[[], Library], get_detector: Callable[[], "Detector"]) -> None:
+def add_owner_routes(router: APIRouter, catalog: Callable[[], Catalog], get_detector: Callable[[], "Detector"]) -> None:
     owner = [Depends(require_owner)]
     creation: Creation | None = None
     starting = asyncio.Lock()
 
     def opened(name: str) -> Study:
-        study = library().open(name)
+        study = catalog().open(name)
         study.catch_up()
         return study
 
@@ -43,11 +43,11 @@ def add_owner_routes(router: APIRouter, library: Callable[[], Library], get_dete
     def studies() -> list[dict[str, Any]]:
         def entry(name: str) -> dict[str, Any]:
             try:
-                return _progress(library().open(name))
+                return _progress(catalog().open(name))
             except RelvizError as error:
                 return {"name": name, "problem": str(error)}
 
-        return [entry(name) for name in library().names()]
+        return [entry(name) for name in catalog().names()]
 
     @router.get("/api/studies/{name}", dependencies=owner)
     def results(name: str) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def add_owner_routes(router: APIRouter, library: Callable[[], Library], get_dete
 
     @router.delete("/api/studies/{name}", dependencies=owner)
     def delete(name: str) -> dict[str, str]:
-        library().delete(name)
+        catalog().delete(name)
         return {"deleted": name}
 
     @router.post("/api/studies/{name}/raters", dependencies=owner)
@@ -86,7 +86,7 @@ def add_owner_routes(router: APIRouter, library: Callable[[], Library], get_dete
         async with starting:
             if creation and creation.state == "running":
                 raise RelvizError(f"The study {creation.name} is still being created: wait for it, or cancel it.")
-            studies = library()
+            studies = catalog()
             async with request.form(max_files=_MAX_UPLOADS) as form:
                 creation = await run_in_threadpool(Creation, studies, form, get_detector)
             return creation.status()

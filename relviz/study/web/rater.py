@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from relviz.errors import RelvizError, first_problem
 from relviz.limits import MAX_COMMENT_CHARACTERS
+from relviz.study.catalog import Catalog
 from relviz.study.criteria import CRITERIA, SCALE, asked
-from relviz.study.library import Library
 from relviz.study.rendering import PAGES
 from relviz.study.study import Study
 
@@ -34,9 +34,9 @@ class _Change(_Answer):
     replaces: _Answer | None = None
 
 
-def add_rater_routes(router: APIRouter, library: Callable[[], Library]) -> None:
+def add_rater_routes(router: APIRouter, catalog: Callable[[], Catalog]) -> None:
     def invited(token: str) -> tuple[Study, int]:
-        found = library().rater(token)
+        found = catalog().rater(token)
         if not found:
             raise HTTPException(404, "This link is not valid. Check that all of it was copied, or ask for a new one.")
         return found

@@ -24,7 +24,7 @@ def studies_folder() -> Path:
     return Path(os.environ.get("RELVIZ_STUDIES") or "~/.local/share/relviz/studies").expanduser()
 
 
-class Library:
+class Catalog:
     """Studies by name, and raters by the token in their link. Threads can share it."""
 
     def __init__(self, folder: Path | None = None) -> None:
@@ -74,7 +74,7 @@ class Library:
             if self.storage and (lasting := study_id(self.storage.folder / name)) and local in (lasting, b""):
                 self.storage.delete(name)
             if local:
-                # It leaves the library in one step, however far the deletion of its files gets.
+                # It leaves the catalog in one step, however far the deletion of its files gets.
                 with tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
                     (self.folder / name).rename(Path(scratch, name))
             self._studies.pop(name, None)
@@ -92,7 +92,7 @@ class Library:
 
     @contextmanager
     def adding(self, name: str) -> Iterator[Path]:
-        """Yield an empty folder to build a study in. It joins the library whole, or not at all."""
+        """Yield an empty folder to build a study in. It joins the catalog whole, or not at all."""
         self.check_name(name)
         with self._building(name) as folder:
             yield folder
