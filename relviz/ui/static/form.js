@@ -19,7 +19,7 @@ class Form {
     const line = (placeholder) => h("input", { type: "text", placeholder, autocomplete: "off", onkeydown });
     const list = (placeholder, rows) => h("textarea", { placeholder, rows, enterkeyhint: "go", onkeydown });
     this.fields = {
-      predicates: list("riding, playing with, next to", 2),
+      predicates: list("person holding cup, riding, next to", 2),
       objects: list("kettle, mug", 1),
       more_objects: h("input", { type: "checkbox", onchange: onsubmit }),
       start: line("0:00"),

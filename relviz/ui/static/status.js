@@ -76,7 +76,6 @@ function header(link) {
     h("h1", {}, h("img", { src: "relviz/logo.svg", alt: "" }), "relviz"),
     h("p", {}, "Relations in videos and photos, in your own words"),
     chip,
-    link,
-    h("a.rv-link", { href: "study/" }, "Rating study"),
+    h("nav", {}, link, h("a.rv-link", { href: "study/" }, "Rating study")),
   );
 }

@@ -24,8 +24,8 @@ class Player extends EventTarget {
     this.frame = h("div.rv-frame", { style: `--aspect: ${media.width / media.height}` }, picture);
     this.zoom = new Zoom(this.frame, picture);
     this.element = h("section.rv-card.rv-stage");
-    const transport = h("div.rv-transport", {}, isVideo && this.controls(), this.zoom.buttons, enlarger(this.element));
-    fill(this.element, h("div.rv-screen", {}, this.frame), transport);
+    this.transport = h("div.rv-transport", {}, isVideo && this.controls(), this.zoom.buttons, enlarger(this.element));
+    fill(this.element, h("div.rv-screen", {}, this.frame), this.transport);
   }
 
   controls() {

@@ -21,7 +21,8 @@ class EditTools {
     }, this.draft);
     const bar = h("div.rv-tools", {}, h("div.rv-segments", { role: "group", "aria-label": "Change the objects" }, this.buttons), this.hint);
     player.frame.append(this.sheet);
-    player.element.append(bar);
+    if (model.isVideo) player.element.append(bar);
+    else player.transport.prepend(bar); // A photo has no controls to fill that row.
     signal.addEventListener("abort", () => (this.sheet.remove(), bar.remove()));
     document.addEventListener("keydown", ({ key }) => key === "Escape" && this.tool && this.take(null), { signal });
     model.on("select", () => this.tool === "merge" && this.choose(model.tracks.get(model.selection?.track)));
