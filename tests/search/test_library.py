@@ -107,10 +107,10 @@ def test_corrected_labels_count(root, analysed):
 
 def test_a_noun_that_the_detector_lacks_is_looked_for_once(root, analysed):
     assert not search(root, "person riding elephant").hits
-    assert "was not looked for" in search(root, "person holding camera", look=False).notes[0] and analysed == []
+    assert "was not looked for" in search(root, "person near tripod", look=False).notes[0] and analysed == []
     for _ in range(2):
-        hits = search(root, "person holding camera").hits
-        assert {(hit.file.name, hit.object) for hit in hits} == {("photographer.jpg", "camera")}
+        hits = search(root, "person near tripod").hits
+        assert {(hit.file.name, hit.object) for hit in hits} == {("photographer.jpg", "tripod")}
     assert analysed.count("photographer.jpg") == 1 and "pan.mp4" not in analysed
 
 
