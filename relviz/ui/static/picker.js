@@ -1,6 +1,9 @@
 // Choosing media: a file, a drop anywhere on the page, a paste, the webcam or an example.
 // `choose` gets a list of Files, or of one {name, example}.
 
+const HEADER_BYTES = 1000; // A larger piece of a recording holds a frame.
+const ENCODER_START_MS = 5000; // The longest wait for such a piece.
+
 function exampleTiles(choose, count = Infinity) {
   return settings.examples.slice(0, count).map(({ name }, example) =>
     h("button.rv-example", { title: name, "data-example": example, onclick: () => choose([{ name, example }]) },
@@ -60,11 +63,19 @@ async function webcam(parent, choose) {
   }
   function record() {
     if (recorder.state === "recording") return recorder.stop();
-    recorder.start();
+    recorder.start(250);
+    // A recording that is stopped before the encoder has given a frame cannot be opened.
+    recording.disabled = true;
+    setTimeout(() => (recording.disabled = false), ENCODER_START_MS);
     recording.textContent = "Stop and analyse";
     recording.classList.add("rv-live");
   }
-  recorder.ondataavailable = ({ data }) => finish(data, data.type.includes("mp4") ? "webcam.mp4" : "webcam.webm");
+  const chunks = [];
+  recorder.ondataavailable = ({ data }) => {
+    chunks.push(data);
+    if (data.size > HEADER_BYTES) recording.disabled = false;
+  };
+  recorder.onstop = () => finish(new Blob(chunks), chunks.some(({ type }) => type.includes("mp4")) ? "webcam.mp4" : "webcam.webm");
   function onclose() {
     stream.getTracks().forEach((track) => track.stop());
     dialog.remove();
