@@ -2,17 +2,16 @@
 
 import os
 import time
-from argparse import Namespace
+from argparse import Namespace, _SubParsersAction
 from pathlib import Path
-from typing import Any
 
-from relviz.cli.options import add_model_options, load_detector
+from relviz.cli.options import add_command, add_model_options, load_detector
 from relviz.errors import RelvizError
 from relviz.io.files import ASSETS, shipped_checkpoints
 
 
-def register(commands: Any) -> None:
-    parser = commands.add_parser("app", help="start the web app", description="Start the web app.")
+def register(commands: _SubParsersAction) -> None:
+    parser = add_command(commands, "app", "start the web app", run)
     parser.add_argument("--examples", type=Path, default=ASSETS, metavar="DIR", help="a folder of media to pick from")
     library = "the --out folder of `relviz detect`, whose media every visitor can then search and see"
     parser.add_argument("--library", type=Path, metavar="RESULTS", help=library)
@@ -27,7 +26,6 @@ def register(commands: Any) -> None:
         "(also RELVIZ_CHECKPOINTS, with commas between)",
     )
     add_model_options(parser)
-    parser.set_defaults(run=run)
 
 
 def run(args: Namespace) -> int:
@@ -35,16 +33,16 @@ def run(args: Namespace) -> int:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
     from relviz.io.media import media_files
+    from relviz.search.results import library_results
     from relviz.study.web import owner_notice
     from relviz.ui.engine import Engine
-    from relviz.ui.library import check_library
     from relviz.ui.server import serving
 
     examples = media_files(args.examples)
     if not examples:
         raise RelvizError(f"{args.examples} is not a folder with photos or videos in it.")
     if args.library:
-        check_library(args.library)
+        library_results(args.library.expanduser())
     named = filter(None, map(str.strip, os.environ.get("RELVIZ_CHECKPOINTS", "").split(",")))
     offered = [*shipped_checkpoints(), "clip", *args.offer, *named]
     with serving(Engine(lambda: load_detector(args), offered), examples, args.host, args.port, args.library) as url:

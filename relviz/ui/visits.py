@@ -18,7 +18,7 @@ from relviz.errors import RelvizError
 from relviz.io.media import Preview
 from relviz.limits import MAX_HELD_BYTES, MAX_IDLE_SECONDS, MAX_VISITS
 from relviz.scene import SceneGraph
-from relviz.ui.edits import Kept
+from relviz.ui.edits import EditCache
 from relviz.ui.marks import Teaching
 from relviz.ui.memory import footprint
 
@@ -54,6 +54,24 @@ class Result:
     teaching: Teaching = field(default_factory=Teaching)
 
 
+@dataclass(frozen=True)
+class HitList:
+    """The answer to a search, as the library page gets it. The counts are those of `search.library.Answer`."""
+
+    hits: list[dict[str, Any]]
+    readings: list[dict[str, Any]]
+    notes: list[str]
+    teaching: dict[str, Any]
+    searched: int
+    count: int
+    files: int
+    seconds: float
+
+
+Product = Result | HitList | Path
+"""What a question, a search or a download gives."""
+
+
 class Failure(NamedTuple):
     """A sentence for the user, and the field of the form that it is about, if any."""
 
@@ -71,7 +89,7 @@ class Job:
     inputs: Inputs | None = None
     stage: tuple[str, float] = ("Starting", 0.0)
     cancelled: bool = False
-    outcome: Result | Path | dict[str, Any] | Failure | None = None
+    outcome: Product | Failure | None = None
     thread: threading.Thread | None = None
 
 
@@ -87,7 +105,7 @@ class Visit:
     files: dict[str, Path] = field(default_factory=dict)
     jobs: dict[int, Job] = field(default_factory=dict)
     analysed: tuple[Inputs, Analysis] | None = None
-    edited: Kept = field(default_factory=dict)
+    edit_cache: EditCache = field(default_factory=dict)
     clips: dict[tuple[Path | None, Trim], Preview] = field(default_factory=dict)
     held_bytes: int = 0
     used: float = field(default_factory=time.monotonic)
@@ -133,14 +151,17 @@ class Visit:
 
     def tidy(self) -> None:
         """Delete the analysis and the clips that are of no more use, and measure the rest. The caller holds `lock`."""
-        if self.analysed and not {*self.analysed[0][:2]} <= {None, *self.files.values()}:
-            self.analysed = None
-        self.edited = {key: kept for key, kept in self.edited.items() if self.analysed and key[0] is self.analysed[1]}
+        if self.analysed:
+            inputs, _ = self.analysed
+            if not {inputs.source, inputs.attachment} <= {None, *self.files.values()}:
+                self.analysed = None
+        analysis = self.analysed and self.analysed[1]
+        self.edit_cache = {key: edited for key, edited in self.edit_cache.items() if key[0] is analysis}
         jobs = list(self.jobs.values())
         needed = [*(job.inputs for job in jobs if job.is_question), self.analysed and self.analysed[0]]
         for key in self.clips.keys() - {(inputs.source, inputs.trim) for inputs in needed if inputs}:
             self.clips.pop(key).path.unlink(missing_ok=True)
-        self.held_bytes = footprint([self.analysed, self.edited, *(job.outcome for job in jobs)])
+        self.held_bytes = footprint([self.analysed, self.edit_cache, *(job.outcome for job in jobs)])
 
     def release(self) -> None:
         """Free the memory, unless a question is at work. The files stay, so the page can have its result made again."""

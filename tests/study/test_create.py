@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from relviz.errors import RelvizError
 from relviz.io.media import open_media
+from relviz.study.catalog import Catalog
 from relviz.study.create import create_study
 from relviz.study.design import Plan
-from relviz.study.library import Library
 from relviz.study.predictions import Predictions
 from relviz.study.systems import DEFAULT_SYSTEMS, named
+from tests import staged
 from tests.disk import full_after
 from tests.study.support import OURS, instance, make_study, scene
 
@@ -26,7 +27,7 @@ def copy(inputs, tmp_path):
 def test_two_formats_make_one_study(study):
     items = [item for item in study.store.items() if item["clip"] == CLIP]
     assert sorted(
-        (item["predicate"], item["novel"], [vote["system"] for vote in item["systems"]]) for item in items
+        (item["predicate"], item["novel"], [ranking["system"] for ranking in item["systems"]]) for item in items
     ) == [
         ("feeding", False, ["oursystem"]),
         ("feeding", False, ["theirsystem"]),
@@ -125,13 +126,25 @@ def test_mutated_predictions_give_a_scene_or_a_clear_error(tmp_path_factory, inp
         assert "tool.json" in str(error)
 
 
+def test_entries_with_nouns_are_looked_for_and_hold_every_system(detector, inputs, monkeypatch):
+    asked = []
+    analysis = staged.clip(("person", (0, 0, 90, 300), 0), ("horse", (50, 90, 400, 300), 0))
+    monkeypatch.setattr(type(detector), "analyze", lambda *given, objects, **more: asked.append(objects) or analysis)
+    plan = Plan(clips=2, predicates=["person riding horse", "person feeding llama"], novel=["person grooming animal"])
+    sources = {"model": "relviz", "file": str(inputs / "ours")}
+    items = create_study(Catalog(), "nouns", inputs / "clips", sources, plan, lambda: detector).store.items()
+    assert asked == [["llama"]] * 2
+    found = {(ranking["system"], item["predicate"], item["novel"]) for item in items for ranking in item["systems"]}
+    assert found == {(system, *rest) for system in sources for rest in (("riding", False), ("grooming", True))}
+
+
 def test_our_model_against_the_clip_baseline(detector, data, tmp_path):
     (tmp_path / "photos").mkdir()
     shutil.copy(data / "samples" / "photos" / "jockey.jpg", tmp_path / "photos")
     plan = Plan(top=3, predicates=["riding", "feeding"], novel=["racing on"])
     sources = named(("", source) for source in DEFAULT_SYSTEMS)
-    items = create_study(Library(), "real", tmp_path / "photos", sources, plan, lambda: detector).store.items()
-    votes = [(vote["system"], vote["rank"]) for item in items for vote in item["systems"]]
-    assert sorted(votes) == [(system, rank) for system in ("clip", "relviz") for rank in (1, 2, 3)]
+    items = create_study(Catalog(), "real", tmp_path / "photos", sources, plan, lambda: detector).store.items()
+    rankings = [(ranking["system"], ranking["rank"]) for item in items for ranking in item["systems"]]
+    assert sorted(rankings) == [(system, rank) for system in ("clip", "relviz") for rank in (1, 2, 3)]
     assert ("person", "riding", "horse") in [(item["subject"], item["predicate"], item["object"]) for item in items]
     assert all(item["novel"] == (item["predicate"] == "racing on") for item in items)

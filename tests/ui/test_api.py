@@ -12,6 +12,7 @@ from relviz.errors import RelvizError
 from relviz.io.files import ASSETS
 from relviz.io.media import photo
 from relviz.ui import uploads
+from tests import staged
 
 PHOTO = ASSETS / "two_dogs.jpg"
 
@@ -31,6 +32,15 @@ def test_detect_returns_what_python_does(client, detector):
     assert scene["objects"] == wanted["objects"]
     assert [one["predicate"] for one in scene["relations"]] == [one["predicate"] for one in wanted["relations"]]
     assert {one["predicate"] for one in scene["relations"]} == {"next to", "Biting"}
+
+
+def test_detect_looks_for_a_noun_that_the_detector_lacks(app, client, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        app.engine, "analyze", lambda *given, objects, **options: asked.append(objects) or staged.clip()
+    )
+    client.predict(handle_file(PHOTO), "dog wearing collar", "leash", api_name="/detect")
+    assert asked == [["leash", "collar"]]
 
 
 def test_detect_needs_only_a_file(client, clip):
@@ -121,7 +131,7 @@ def test_an_upload_stays_in_its_folder_whatever_its_name(app, web, name):
 
 @pytest.mark.parametrize("content", [b"x" * 11, iter([b"x" * 6] * 2)], ids=["announced", "streamed"])
 def test_an_upload_past_the_limit_is_refused_and_not_kept(app, web, monkeypatch, content):
-    monkeypatch.setitem(uploads.LARGEST, "source", 10)
+    monkeypatch.setitem(uploads.MAX_BYTES, "source", 10)
     response = web.put(f"{open_visit(web)}/files/source?name=large.mp4", content=content)
     assert "large.mp4 is over the limit" in response.json()["error"]
     assert not [path for path in app.visits.rglob("*") if path.is_file() and path.read_bytes()[:3] == b"xxx"]

@@ -23,8 +23,8 @@ class Explorer {
     return { filter, settings, selection: model ? model.remembered : this.selection, moment };
   }
 
-  /** The objects that are selected or filtered by. */
-  get marked() {
+  /** The objects that are selected or filtered by, which a new analysis must find again. */
+  get followed() {
     const { model } = this;
     return model ? [...new Set([...model.selectedIds, ...this.filter.objects])].map((id) => model.tracks.get(id)) : [];
   }
@@ -40,7 +40,7 @@ class Explorer {
 
   /** `host` holds what needs a server. Each of its functions is optional, and is described where it is used.
    *  Its `banner` is an element to go below the views.
-   *  After a new analysis, `newIds` maps the ids of the `marked` objects to those that they have now. */
+   *  After a new analysis, `newIds` maps the ids of the `followed` objects to those that they have now. */
   show(view, host, newIds) {
     const { selection, moment } = this.memory;
     const restoreTyping = this.typing(!newIds);
@@ -60,7 +60,7 @@ class Explorer {
     const overlay = (this.overlay = new Overlay(model, player, signal));
     player.frame.append(overlay.element);
     signal.addEventListener("abort", () => overlay.element.remove());
-    if (host.mend) new Mending(model, player, host, this.settings, signal);
+    if (host.edit) new EditTools(model, player, host, this.settings, signal);
     const graph = new Graph(model, player, this.settings, signal);
     const tabs = this.tabs({
       Timeline: model.isVideo && timeline(model, player, signal),
@@ -78,7 +78,7 @@ class Explorer {
     if (moment && player.start <= moment.time && moment.time <= player.end) {
       player.seek(moment.time);
       player.play(moment.playing);
-    } else if (model.salient.length && matchMedia("(prefers-reduced-motion)").matches) player.visit(model.salient[0]);
+    } else if (model.salient.length && matchMedia("(prefers-reduced-motion)").matches) player.goToPeak(model.salient[0]);
     else player.play(true);
   }
 

@@ -16,7 +16,7 @@ function triplets(model, player, host) {
   function row(relation) {
     const choose = () => {
       model.selectRelation(relation);
-      player.visit(relation);
+      player.goToPeak(relation);
     };
     const [subject, , predicate, , object] = model.sentence(relation).childNodes;
     const cells = [subject, predicate, object, [meter(relation.score), h("span.rv-figure", {}, percent(relation.score))]];
@@ -54,23 +54,23 @@ function nameField(track, rename, signal) {
   return input;
 }
 
-/** `host.edit(track, label)` renames an object, or drops it for null. `host.restore()` undoes all of that. */
+/** `host.rename(track, label)` renames an object, or drops it for null. `host.restore()` undoes all of that. */
 function objects(model, player, host, settings, signal) {
   const element = h("div");
   function card(track) {
     const show = () => (model.select({ track: track.id }), player.reveal(track));
-    const label = host.edit && nameField(track, (name) => host.edit(track, name), signal);
+    const label = host.rename && nameField(track, (name) => host.rename(track, name), signal);
     const seen = model.isVideo ? ` · ${clock(track.times[0])} – ${clock(track.times.at(-1))}` : "";
     return h("div.rv-object", {},
       h("button.rv-plain", { "aria-label": `Show ${track.name}`, onclick: show }, portrait(track)),
       h("div", {}, label || track.tag(), h("p.rv-hint", {}, `${label && track.name !== track.label ? `${track.name} · ` : ""}${percent(track.score)}${seen}`)),
-      host.edit && iconButton("close", `Drop ${track.name}`, () => host.edit(track, null)),
+      host.rename && iconButton("close", `Drop ${track.name}`, () => host.rename(track, null)),
     );
   }
   function draw() {
     const grid = h("div.rv-objects");
     const undo = host.restore && h("button.rv-link", { onclick: host.restore }, "Undo my changes");
-    const hint = host.edit && h("p.rv-hint", {}, "Correct a name or drop a wrong object, and the relations are scored again. ", undo);
+    const hint = host.rename && h("p.rv-hint", {}, "Correct a name or drop a wrong object, and the relations are scored again. ", undo);
     const more = paged(grid, [...model.tracks.values()], card);
     while (!more.hidden && grid.childElementCount < settings.objectsListed) more.click();
     more.addEventListener("click", () => (settings.objectsListed = grid.childElementCount));
@@ -82,7 +82,7 @@ function objects(model, player, host, settings, signal) {
 function json(model) {
   const element = h("pre.rv-json", { tabindex: 0 });
   function draw() {
-    const scene = { ...model.scene, relations: model.shown.map(({ index, leads, ...relation }) => relation) };
+    const scene = { ...model.scene, relations: model.shown.map(({ index, isAction, ...relation }) => relation) };
     const { objects, ...rest } = scene; // The boxes are long, so they go last.
     const field = ([name, value]) => {
       const records = Array.isArray(value) && value.length && typeof value[0] === "object";
@@ -132,7 +132,7 @@ function why(model, player, host) {
   model.on("filter select", () => {
     const relation = model.focus;
     const clear = model.selection && iconButton("close", "Clear the selection", () => model.select(null));
-    const head = h("header", {}, h("h2", {}, model.selection ? "Selected" : relation?.leads ? "Best action" : "Best triplet"), toggle, clear);
+    const head = h("header", {}, h("h2", {}, model.selection ? "Selected" : relation?.isAction ? "Best action" : "Best triplet"), toggle, clear);
     if (!relation) {
       const lost = model.selection?.predicate && [model.sentence(model.selection), " is not in this result."];
       return fill(element, head, h("p.rv-empty", {}, lost || "No relation to explain."));
@@ -140,7 +140,7 @@ function why(model, player, host) {
     function isolate() {
       model.selectRelation(relation);
       model.setFilter({ alone: true });
-      if (!holds(relation, player.time)) player.visit(relation);
+      if (!holds(relation, player.time)) player.goToPeak(relation);
       player.element.scrollIntoView({ block: "nearest" });
     }
     const [subject, object] = [relation.subject, relation.object].map((id) => portrait(model.tracks.get(id)));
