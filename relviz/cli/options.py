@@ -35,7 +35,7 @@ def add_model_options(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="a relation model: a shipped name, a folder or a Hub repository (once for videos, once for photos)",
+        help="a shipped name, a folder or a Hub repository: a model, or what was taught (may be repeated)",
     )
     group.add_argument(
         "--facts",
