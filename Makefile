@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Ray and spaces, which the tests need, have no build for Python 3.15.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
 
 .PHONY: run test lint

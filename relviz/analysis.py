@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +17,6 @@ from relviz.scene import Array, Media, Track
 FAST_BACKBONE = "ViT-B/32"
 """The CLIP model that the shipped networks were trained on."""
 
-Key = TypeVar("Key")
 Progress = Callable[[str, float], None]
 """Told a stage's name and the fraction of it that is done. It cancels the work by raising."""
 CropKey = tuple[int, ...]

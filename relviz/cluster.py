@@ -8,19 +8,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from relviz.errors import RelvizError
 from relviz.io.files import cache_folder
 
-Model = TypeVar("Model")
-Item = TypeVar("Item")
-Work = Callable[[Callable[[], Model], Item], str]
+type Work[Model, Item] = Callable[[Callable[[], Model], Item], str]
 
 _RETRIES = 3
 
 
-def map_with_model(
+def map_with_model[Model, Item](
     load: Callable[[], Model], work: Work[Model, Item], items: Sequence[Item], address: str | None = None
 ) -> Iterator[tuple[int, str]]:
     """Yield each item's index and `work(model, item)` as they finish. `model()` loads once in each process.

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from huggingface_hub import model_info, snapshot_download
@@ -16,9 +15,6 @@ from torch.nn import functional
 from relviz.backbones.nvidia import find_card, why_unusable
 from relviz.errors import RelvizError
 from relviz.scene import Array
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _HUB_TIMEOUT_SECONDS = 10
 _OUT_OF_MEMORY = "The GPU is out of memory: close other programs that use it, or choose the device cpu."
@@ -110,7 +106,9 @@ def dots(rows: Array, others: Array) -> Array:
     return torch.inner(*(torch.as_tensor(vectors, dtype=torch.float32) for vectors in (rows, others))).numpy()
 
 
-def in_batches(run: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item], size: int) -> list[Result]:
+def in_batches[Item, Result](
+    run: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item], size: int
+) -> list[Result]:
     """`run`'s results, one for each item, from batches of `size` that halve whenever the GPU runs out of memory."""
     results: list[Result] = []
     while len(results) < len(items):

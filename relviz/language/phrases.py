@@ -4,13 +4,10 @@ import re
 import unicodedata
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TypeVar
 
 from relviz.errors import RelvizError
 from relviz.language.spatial import DIRECTIONS, MIRRORED, PARTICLES, RESTING, SPATIAL_RELATIONS, SPELLINGS, TRAVELLING
 from relviz.language.verbs import gerund, is_participle
-
-End = TypeVar("End")
 
 _ARTICLES = {"a", "an", "the"}
 _AUXILIARIES = {"is", "are", "am", "was", "were", "be", "being", "been"}
@@ -78,7 +75,7 @@ class Phrase:
         """Whether only movement can show it, as with "walking past" or "faster than"."""
         return self.spatial in DIRECTIONS or self.text == "faster than"
 
-    def ends(self, subject: End, object_: End) -> tuple[End, End]:
+    def ends[End](self, subject: End, object_: End) -> tuple[End, End]:
         """The subject and the object of `text`, from those of `typed`."""
         return (object_, subject) if self.swapped else (subject, object_)
 

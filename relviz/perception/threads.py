@@ -7,16 +7,13 @@ from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cache
-from typing import TypeVar
 
 import torch
-
-Item = TypeVar("Item")
 
 _INFERENCE_THREADS = 3
 
 
-def prefetched(items: Generator[Item, None, None], depth: int = 2) -> Generator[Item, None, None]:
+def prefetched[Item](items: Generator[Item, None, None], depth: int = 2) -> Generator[Item, None, None]:
     """`items`, none of them None, made in another thread up to `depth` ahead. Closing this closes them."""
     with closing(items), ThreadPoolExecutor(1, "relviz-prefetch") as pool:
         coming = deque(pool.submit(next, items, None) for _ in range(depth))

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -18,7 +17,6 @@ from relviz.scene import Array
 Prompt = tuple[float, ...]
 """A point or a box, in fractions of the picture."""
 
-Value = TypeVar("Value")
 
 _CACHE_SIZE = 200  # prompts, and as many crops
 
@@ -68,7 +66,7 @@ class View:
     def _image_embeddings(self) -> list[Tensor]:
         return self._sam.encode(self._picture)
 
-    def _cached(
+    def _cached[Value](
         self, store: dict[Prompt, Value], keys: Sequence[Prompt], compute: Callable[[list[Prompt]], Iterable[Value]]
     ) -> list[Value]:
         with self._lock:

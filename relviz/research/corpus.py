@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relviz.analysis import Analysis, Features, Key
+from relviz.analysis import Analysis, Features
 from relviz.language.phrases import parse
 from relviz.models.base import ModelConfig
 from relviz.models.windows import LENGTH, Moment, moments
@@ -142,5 +142,5 @@ def without_verbs(
     return kept
 
 
-def _nearest(regions: Mapping[Key, Features], time: float) -> dict[Key, Features]:
+def _nearest[Key](regions: Mapping[Key, Features], time: float) -> dict[Key, Features]:
     return {key: Features(np.zeros(1), found.vectors[found.nearest([time])]) for key, found in regions.items()}

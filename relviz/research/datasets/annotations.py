@@ -5,18 +5,16 @@ import zipfile
 import zlib
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from relviz.errors import RelvizError, first_problem
 
-Content = TypeVar("Content")
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _adapter = cache(TypeAdapter)
 
 
-def read_json(path: Path | zipfile.Path, shape: type[Content]) -> Content:
+def read_json[Content](path: Path | zipfile.Path, shape: type[Content]) -> Content:
     try:
         return _adapter(shape).validate_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))  # type: ignore[arg-type]
     except OSError as error:

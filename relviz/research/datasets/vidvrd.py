@@ -8,11 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
-from typing_extensions import TypedDict
 
 from relviz.errors import RelvizError
 from relviz.research.datasets.annotations import ZIP_ERRORS, read_json

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 from tqdm import tqdm
@@ -43,7 +43,6 @@ from relviz.scene import SceneGraph, Track
 # A photo or a clip that is labelled in words, a COCO scene, a true scene graph with its media if that is at hand, or
 # an example that needs nothing more.
 Item = DescribedPhoto | LabelledClip | CocoScene | tuple[SceneGraph, Path | None] | Example
-_Item = TypeVar("_Item")
 
 
 class Reader:
@@ -179,7 +178,7 @@ def _scenes(source: DataSource, path: Path, split: str) -> list[SceneGraph]:
     return vidvrd.read_videos(path, split)
 
 
-def sample(items: Sequence[_Item], limit: int | None) -> Sequence[_Item]:
+def sample[Entry](items: Sequence[Entry], limit: int | None) -> Sequence[Entry]:
     if limit is None or limit >= len(items):
         return items
     return [items[index] for index in np.linspace(0, len(items) - 1, limit).round().astype(int)]
