@@ -13,10 +13,16 @@ def centre(boxes: Array) -> Array:
     return (boxes[..., :2] + boxes[..., 2:]) / 2
 
 
+def gaps(one: Array, other: Array) -> Array:
+    """The distances between two boxes, across and down. They are negative where the boxes overlap."""
+    starts: Array = np.maximum(one[..., :2], other[..., :2])
+    ends: Array = np.minimum(one[..., 2:], other[..., 2:])
+    return starts - ends
+
+
 def overlap(one: Array, other: Array) -> Array:
     """The area that two boxes share."""
-    sides = np.minimum(one[..., 2:], other[..., 2:]) - np.maximum(one[..., :2], other[..., :2])
-    return np.clip(sides, 0, None).prod(axis=-1)
+    return (-gaps(one, other)).clip(0).prod(axis=-1)
 
 
 def iou(one: Array, other: Array) -> Array:
@@ -26,7 +32,9 @@ def iou(one: Array, other: Array) -> Array:
 
 def union(one: Array, other: Array) -> Array:
     """The smallest box around both."""
-    return np.concatenate([np.minimum(one[..., :2], other[..., :2]), np.maximum(one[..., 2:], other[..., 2:])], -1)
+    starts: Array = np.minimum(one[..., :2], other[..., :2])
+    ends: Array = np.maximum(one[..., 2:], other[..., 2:])
+    return np.concatenate([starts, ends], -1)
 
 
 def within(boxes: Array, size: tuple[int, int]) -> Array:

@@ -1,5 +1,6 @@
 """What the knowledge graph knows of typed words: which are nouns or verbs, and which labels a noun stands for."""
 
+import math
 from collections import Counter
 from functools import lru_cache
 
@@ -31,11 +32,11 @@ class GraphDictionary:
         self._taxonomy, ends = graph.nouns.taxonomy, graph.edges[:, [0, 2]].ravel()
         self._nouns: Counter[str] = Counter()
         for name, instances in zip(graph.nouns.names, np.bincount(ends, graph.instances.repeat(2)), strict=False):
-            self._nouns[name] += instances
+            self._nouns[name] += math.ceil(instances)
         self._verbs: Counter[str] = Counter()
         totals = np.bincount(graph.edges[:, 1], graph.instances)
         for (_, verb, _), instances in zip(graph.predicates.entries, totals, strict=False):
-            self._verbs[verb] += instances
+            self._verbs[verb] += math.ceil(instances)
         self.is_kind = lru_cache(maxsize=65536)(self._is_kind)
 
     def is_noun(self, text: str) -> bool:

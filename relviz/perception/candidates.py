@@ -139,7 +139,7 @@ def _prompts(heatmap: Array, texture: Array) -> list[tuple[int, float, Prompt]]:
     kinds = [_peaks(cv2.GaussianBlur(heatmap, (3, 3), 0.6))[: FINDING.peaks_per_name]]
     broad = cv2.GaussianBlur(heatmap, (0, 0), 2)
     _, hills, statistics, _ = cv2.connectedComponentsWithStats((broad >= broad.max() / 2).astype(np.uint8))
-    x, y, width, height, cells = statistics[hills.flat[broad.argmax()]]
+    x, y, width, height, cells = statistics[int(hills.flat[broad.argmax()])]
     if broad.max() > _MIN_HILL_HEIGHT and cells > _MIN_HILL_AREA * heatmap.size:
         box = np.array([x, y, x + width, y + height]) / np.tile(heatmap.shape[::-1], 2)
         detailed = np.sqrt(broad) * texture**2 * (broad > FINDING.min_peak)

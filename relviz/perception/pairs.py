@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from relviz.boxes import area, overlap
+from relviz.boxes import area, gaps, overlap
 from relviz.limits import MAX_RELATED_OBJECTS
 from relviz.scene import Array, Track
 
@@ -38,7 +38,7 @@ def ranked_pairs(boxes: Array, scores: Array, labels: Array) -> tuple[Array, Arr
     pairs = np.stack(np.triu_indices(len(boxes), 1), axis=1)
     one, other = boxes[pairs[:, 0]], boxes[pairs[:, 1]]
     sizes = np.sqrt(area(boxes)).clip(1)
-    gap = np.maximum(np.maximum(one[:, :2], other[:, :2]) - np.minimum(one[:, 2:], other[:, 2:]), 0)
+    gap = gaps(one, other).clip(0)
     near = 1 / (1 + 2 * np.linalg.norm(gap, axis=1) / sizes[pairs].mean(axis=1)) ** 2
     touching = (overlap(one, other) / sizes[pairs].min(axis=1) ** 2).clip(0, 1)
     large = (sizes[pairs].mean(axis=1) / sizes.max(initial=1)) ** 0.5

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from relviz.boxes import area
+from relviz.boxes import area, gaps
 from relviz.language.phrases import parse
 from relviz.language.vocabulary import MOVEMENTS
 from relviz.scene import DEFAULT_MIN_SCORE, Relation, Track
@@ -78,7 +78,7 @@ def _near(relation: Relation, tracks: Mapping[int, Track]) -> bool:
     """Whether the two are close for a third of the span. Of two that merely share a picture, nobody says more."""
     times = np.linspace(relation.start, relation.end, 6)
     one, other = (tracks[end].interpolated(times) for end in (relation.subject, relation.object))
-    gap = (np.maximum(one[:, :2], other[:, :2]) - np.minimum(one[:, 2:], other[:, 2:])).max(axis=1)
+    gap = gaps(one, other).max(axis=1)
     return bool(np.mean(gap <= _NEAR * np.sqrt(np.minimum(area(one), area(other)))) > 0.3)
 
 

@@ -56,7 +56,7 @@ class LabelLayout:
         room = np.minimum(sides.prod(), boxes.area(self._obstacles)).clip(1)
         covering = boxes.overlap(candidates[:, None], self._obstacles) / room @ self._weights
         # The gaps across and down are added, since a slanting line from label to anchor crosses more.
-        gaps = np.maximum(anchor[:2] - candidates[:, 2:], candidates[:, :2] - anchor[2:]).clip(0)
+        gaps = boxes.gaps(anchor, candidates).clip(0)
         collides = boxes.overlap(candidates[:, None], self._taken).any(axis=1)
         return candidates, np.where(collides, np.inf, covering + gaps.sum(axis=1) / self._size)
 

@@ -72,6 +72,10 @@ def test_knowledge_can_be_switched_off(model):
     assert output.branches["fusion"][0].exp() > 0.5
 
 
+def odds(probability):
+    return probability / (1 - probability)
+
+
 def test_a_rival_lowers_a_bystanders_proposal(model):
     bicycle, beside, rider = (
         ("bicycle", [260, 220, 400, 440]),
@@ -81,7 +85,8 @@ def test_a_rival_lowers_a_bystanders_proposal(model):
     alone, with_rider = (
         model.propose(photo(*objects), embedder())[1] for objects in ((bicycle, beside), (bicycle, beside, rider))
     )
-    assert with_rider[2, 0] > with_rider[1, 0] < 0.75 * alone[1, 0]
+    assert with_rider[2, 0] > with_rider[1, 0]
+    assert odds(with_rider[1, 0]) < odds(alone[1, 0]) / 4
 
 
 def test_in_a_crowd_every_pair_is_scored_and_the_one_that_interacts_is_cropped_first(model):

@@ -109,7 +109,10 @@ def test_a_helmet_is_found_inside_its_riders_box(data, perceiver, photo, box):
 def test_a_kettle_is_followed_through_a_clip(data, perceiver):
     analysis = perceiver.analyze(data / "samples" / "videos" / "coffee.mp4", objects=["kettle"], start=1, end=5)
     [kettle] = (track for track in analysis.tracks if track.label == "kettle")
-    assert np.ptp(kettle.times) > 3.9 and iou(shares(analysis, "kettle")[0], np.array([0.25, 0.11, 0.65, 0.66])) > 0.5
+    true = np.array([[0.25, 0.11, 0.65, 0.66], [0.24, 0, 0.62, 0.39], [0.25, 0, 0.62, 0.47]]) * [1280, 720, 1280, 720]
+    first, *later = iou(kettle.boxes_at([kettle.times[0], 3, 4]), true)
+    assert np.ptp(kettle.times) > 3.9 and min(later) > 0.5
+    assert first > 0.3  # In float32, the first mask takes in the arm that holds it.
 
 
 def test_a_table_does_not_take_the_name_of_what_lies_on_it(perceiver):

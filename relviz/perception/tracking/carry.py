@@ -90,8 +90,8 @@ def joined(forward: Carried, backward: Carried) -> Array:
     cost = np.cumsum(forward.errors**2 + 0.02) + np.cumsum(backward.errors**2 + 0.02)[::-1]
     meeting = int(np.argmax(iou(ahead, behind) - 0.3 * cost / cost.max()))
     gap = behind[meeting] - ahead[meeting]
-    share = np.interp(np.arange(len(ahead)), [0, max(0, meeting - _HANDOVER), meeting + _HANDOVER], [0, 0, 1])
-    share = np.minimum(1, share / share[-1])[:, None]
+    ramp = np.interp(np.arange(len(ahead)), [0, max(0, meeting - _HANDOVER), meeting + _HANDOVER], [0, 0, 1])
+    share = np.minimum(1, ramp / ramp[-1])[:, None]
     return np.where(np.arange(len(ahead))[:, None] < max(meeting, 1), ahead + share * gap, behind - (1 - share) * gap)
 
 

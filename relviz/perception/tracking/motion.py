@@ -153,12 +153,11 @@ class _FlowMeter:
 
     def _is_cut(self, before: Array, warped: Array) -> bool:
         """Whether flow suddenly fails to explain the picture, after allowing for a change of exposure."""
-        (mean, spread), (other_mean, other_spread) = cv2.meanStdDev(before), cv2.meanStdDev(warped)
-        gain = np.clip((spread.mean() + 1) / (other_spread.mean() + 1), 0.5, 2)
-        levelled = cv2.convertScaleAbs(warped, alpha=gain, beta=mean.mean() - gain * other_mean.mean())
-        residual = (
-            cv2.norm(before, levelled, cv2.NORM_L1) / before.size / (max(spread.mean(), other_spread.mean()) + 10)
-        )
+        moments = (*cv2.meanStdDev(before), *cv2.meanStdDev(warped))
+        mean, spread, other_mean, other_spread = (float(channels.mean()) for channels in moments)
+        gain = min(max((spread + 1) / (other_spread + 1), 0.5), 2)
+        levelled = cv2.convertScaleAbs(warped, alpha=gain, beta=mean - gain * other_mean)
+        residual = cv2.norm(before, levelled, cv2.NORM_L1) / before.size / (max(spread, other_spread) + 10)
         cut = residual > MOTION.min_cut_residual + MOTION.cut_residual_ratio * self._recent_residual
         self._recent_residual += 0.4 * (residual - self._recent_residual)
         return bool(cut)
