@@ -58,12 +58,12 @@ class ZeroGpu:
 
         `method` is unbound, since all that goes to the worker is pickled, and the worker has the models already.
         """
-        import gradio as gr
+        from spaces.zero.errors import ZeroGPUClientError, ZeroGPUTaskAborted
 
         try:
             result = self._on_gpu(seconds, method, arguments, options)
-        except gr.Error as error:
-            raise RelvizError(f"{error.title}: {_as_text(error.message)}") from error
+        except (ZeroGPUClientError, ZeroGPUTaskAborted) as error:
+            raise RelvizError(f"{error.detail['title']}: {_as_text(error.detail['message'])}") from error
         if isinstance(result, RelvizError):
             raise result
         return result

@@ -23,6 +23,7 @@ def test_a_released_network_opens_with_every_weight_and_scores_its_own_predicate
     folder = released / "checkpoints" / kind
     model, stored = checkpoint.load(folder), load_file(folder / "model.safetensors")
     weights = {name.replace("verb_head", "manner"): value for name, value in model.state_dict().items()}
+    assert not any(weights.pop(name).any() for name in list(weights) if name.endswith("head.expected"))
     torch.testing.assert_close(weights, stored, rtol=0, atol=0)
     checkpoint.save(model, tmp_path)
     assert checkpoint.load(tmp_path).config == model.config

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from relviz.io.files import ASSETS
 from relviz.io.media import open_media
+from relviz.pipeline import Detector
 from relviz.scene import SceneGraph
 from relviz.ui.server import serving
 from tests.browser import PHONE, shown_triplets, tab, visitor
@@ -46,11 +47,12 @@ def selected(page):
 
 @pytest.fixture
 def hold(app, monkeypatch):
-    """`hold("score")` makes the engine wait there until the event that it returns is set."""
+    """`hold("score")` makes the app wait there until the event that it returns is set."""
     release = threading.Event()
 
     def hold(method):
-        work = getattr(app.engine, method)
+        owner = Detector if method == "score" else app.engine
+        work = getattr(owner, method)
 
         def held(*arguments, **options):
             while not release.wait(0.02):
@@ -58,7 +60,7 @@ def hold(app, monkeypatch):
                     arguments[1]("Tracking", 0.5)
             return work(*arguments, **options)
 
-        monkeypatch.setattr(app.engine, method, held)
+        monkeypatch.setattr(owner, method, held)
         return release
 
     yield hold

@@ -70,7 +70,8 @@ def running(tmp_path_factory):
                 client = Client(url, headers={"X-IP-Token": VISITOR}, verbose=False, analytics_enabled=False)
                 scheduler.detect = lambda path, **form: client.predict(handle_file(path), api_name="/detect", **form)
                 address = f"{url.rstrip('/')}/relviz/"
-                with httpx.Client(base_url=address, headers={"X-IP-Token": VISITOR}, trust_env=False) as scheduler.web:
+                headers = {"X-IP-Token": VISITOR, "X-Gradio-User": "app"}
+                with httpx.Client(base_url=address, headers=headers, trust_env=False) as scheduler.web:
                     yield scheduler
                 client.close()
             finally:
@@ -98,19 +99,29 @@ def test_a_photo_takes_one_short_turn_of_the_visitors_quota_and_is_scored_withou
     assert [(request["durationSeconds"], request["token"]) for request in space.requests] == [("10", VISITOR)]
 
 
-def test_the_pages_edits_take_a_turn_of_the_gpu_each_and_only_once(space):
+def page_of(space):
+    """A function that asks a question on a photo, as the page does, and returns the finished job."""
     visit = space.web.post("visits").json()["token"]
     space.web.put(f"visits/{visit}/files/a", params={"name": DOGS.name}, content=DOGS.read_bytes())
 
-    def objects(job, *edits):
-        question = {"source": "a", "predicates": "next to", "more_objects": True, "edits": edits}
+    def ask(job, **question):
         event = {"data": [], "fn_index": 0, "session_hash": "s"}
-        asked = {"token": visit, "job": job, "question": question}
+        asked = {"token": visit, "job": job, "question": {"source": "a", "predicates": "next to", **question}}
         space.web.post("../gradio_api/queue/join", json=event | {"event_data": asked}).raise_for_status()
         for _ in range(1200):
             if (state := space.web.get(f"visits/{visit}/jobs/{job}").json()).keys() - {"stage"}:
                 break
             time.sleep(0.1)
+        return state
+
+    return ask
+
+
+def test_the_pages_edits_take_a_turn_of_the_gpu_each_and_only_once(space):
+    ask = page_of(space)
+
+    def objects(job, *edits):
+        state = ask(job, more_objects=True, edits=edits)
         assert "view" in state, state
         return state["view"]["scene"]["objects"]
 
@@ -156,6 +167,7 @@ def test_a_users_mistake_keeps_its_sentence_across_the_worker(space):
 )
 def test_the_schedulers_refusals_are_plain_text(space, answer, told):
     space.answer = answer
-    with pytest.raises(AppError) as refusal:
+    with pytest.raises(AppError, match=r"ZeroGPU (quota exceeded|queue timeout)"):
         space.detect(DOGS)
-    assert told in str(refusal.value) and "<" not in str(refusal.value)
+    refusal = page_of(space)(1)["error"]
+    assert told in refusal and "<" not in refusal
