@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 
 from relviz.backbones.runtime import using
 from relviz.errors import RelvizError
@@ -18,7 +19,7 @@ def load_frozen(class_name: str, repository: str, folder: Path, device: torch.de
     transformers.logging.disable_progress_bar()
     try:
         model = model_class.from_pretrained(folder, use_safetensors=True, local_files_only=True, dtype=torch.float32)
-    except Exception as error:  # safetensors raises its own errors
+    except (OSError, ValueError, SafetensorError) as error:
         raise RelvizError(f"The files of {repository} are damaged: delete {folder} and try again.") from error
     with using(device):
         return model.to(device).eval().requires_grad_(False)
