@@ -1,5 +1,6 @@
 """Everything that is known of each pair and phrase, as inputs for the calibration. docs/scores.md has the table."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,14 +19,7 @@ from relviz.models.photo.model import PhotoModel, label_pairs
 from relviz.models.windows import Moment, Windows, cut, labels_in, ordered_pairs
 from relviz.scoring.crop_features import centred, sentence_products
 
-GRAPH_INPUTS = (
-    "knowledge",
-    "subject_plausibility",
-    "object_lift",
-    "object_plausibility",
-    "object_facts",
-    "exact_facts",
-)
+GRAPH_INPUTS = ("knowledge", "subject_plausibility", "object_lift", "object_plausibility")
 CROP_INPUTS = (
     "has_crop",
     "neutral_cosine",
@@ -38,25 +32,14 @@ CROP_INPUTS = (
     "large_union_cosine",
 )
 INPUTS = (
-    *(
-        "bias",
-        "fusion",
-        "boxes",
-        "video",
-        "interacts",
-        "related",
-        "spatial",
-        "detection",
-        "text_fit",
-        "text_plausibility",
-    ),
+    *("bias", "fusion", "boxes", "video", "interacts", "related", "spatial", "detection", "text_fit"),
     *GRAPH_INPUTS,
     *CROP_INPUTS,
 )
 SIGNED = ("bias", "has_crop", "neutral_cosine")
 CONDITIONS = (
     *("action", "has_spatial", "needs_motion", "annotated", "verified", "with_graph", "in_graph"),
-    *("is_video", "video_trained", "trained_on_video", "large_backbone"),
+    *("is_video", "video_trained", "trained_on_video", "large_backbone", "training_labels"),
 )
 # Where inputs are cut off, so that no single one can overrule all the others.
 _LOGIT_RANGE = (-12.0, 8.0)
@@ -114,16 +97,18 @@ class FeatureReader:
             inputs["video"], shown["video"] = _logit(values["p_true"].log()), values["p_true"]
             if self.video.config.in_clip_space:
                 shown |= {name: values[name] for name in ("static", "dynamic", "prompt")}
+        text_fit = self._text_fit(windows.labels[objects], phrases)
         if graph:
-            inputs |= {
-                name: x[rows] for name, x in _graph_inputs(graph.statistics(pairs, phrases, self.embedder)).items()
-            }
+            statistics = graph.statistics(pairs, phrases, self.embedder)
+            inputs |= {name: value[rows] for name, value in _graph_inputs(statistics).items()}
+            # Words that are unlike say little against a triplet that the graph has facts for: "sitting on" a horse.
+            text_fit = text_fit.maximum(text_fit / (1 + _object_facts(statistics)[rows]))
 
         # CLIP hardly reads word order, so both directions share the sentence of the one that is likelier to interact.
         rows = rows.where(output.interacts[:, 0] >= output.interacts[reverse, 0], rows[reverse])
         verbs = torch.tensor([bool(phrase.verb) for phrase in phrases])
         of_verbs, shown["pixels"] = self._crop_inputs(windows, pairs, rows, phrases)
-        of_verbs |= self._text_inputs(windows.labels[objects], phrases)
+        of_verbs["text_fit"] = text_fit
         if conditions["large_backbone"].any():
             of_verbs |= self._large_inputs(analysis, moments, pairs, rows, phrases)
         return PairFeatures(inputs | {name: x * verbs for name, x in of_verbs.items()}, conditions, shown)
@@ -131,9 +116,10 @@ class FeatureReader:
     def conditions(
         self, analysis: Analysis, phrases: Sequence[Phrase], graph: KnowledgeGraph | None
     ) -> dict[str, Tensor]:
-        """What decides how far each input can be trusted for each phrase, from 0 to 1."""
+        """What decides how far each input can be trusted for each phrase, from 0 to about 1. Counts are logarithmic."""
         video = self.video.config if self.video and analysis.media.kind == "video" else None
         instances = torch.from_numpy(graph.instances_of(phrases)) if graph else torch.zeros(())
+        labels = dict(zip(self.photo.config.vocabulary, self.photo.instances.tolist(), strict=True))
         conditions = {
             "action": [phrase.is_action for phrase in phrases],
             "has_spatial": [bool(phrase.spatial) for phrase in phrases],
@@ -146,6 +132,7 @@ class FeatureReader:
             "video_trained": bool(video) and covers(video.vocabulary if video else (), phrases),
             "trained_on_video": bool(video) and covers(video.from_videos if video else (), phrases),
             "large_backbone": bool(analysis.backbone) and analysis.backbone == self.calibration.config.large_backbone,
+            "training_labels": [round(math.log1p(labels.get(phrase.text, 0)) / 2) / 4 for phrase in phrases],
         }
         return {name: torch.as_tensor(value).float().expand(len(phrases)) for name, value in conditions.items()}
 
@@ -157,12 +144,11 @@ class FeatureReader:
             windows = cut(analysis.with_backbone(video.config.backbone), moments, embedder)
         return video.predict(windows, labels_in(moments), phrases, embedder)
 
-    def _text_inputs(self, objects: Tensor, phrases: Sequence[Phrase]) -> dict[str, Tensor]:
+    def _text_fit(self, objects: Tensor, phrases: Sequence[Phrase]) -> Tensor:
         """From the objects' labels (E, D): the log of how much better each suits the verb as text than others do."""
         verbs = _TEXT_SHARPNESS * self.embedder.embed([phrase.text for phrase in phrases]).T
         others = (self.calibration.labels @ verbs).exp().mean(dim=0).log()
-        fit = (objects @ verbs - others).clamp(max=4) / 2
-        return {"text_fit": fit, "text_plausibility": functional.logsigmoid(3 * fit + 4.5) / 3}
+        return (objects @ verbs - others).clamp(max=4) / 2
 
     def _crop_inputs(
         self, windows: Windows, pairs: Sequence[tuple[str, str]], rows: Tensor, phrases: Sequence[Phrase]
@@ -218,18 +204,18 @@ def _verb_sentences(
 
 def _graph_inputs(statistics: GraphStatistics) -> dict[str, Tensor]:
     """(pairs of labels, P) each. All but `object_lift` level off, so that a rare verb does not lose to a common one."""
-    exact, loose = torch.from_numpy(statistics.chances).float().unbind(dim=1)
-    _, given_subject, given_object, prior = loose.unbind(dim=2)
+    _, given_subject, given_object, prior = torch.from_numpy(statistics.chances[:, 1]).float().unbind(dim=2)
     object_lift = (given_object / prior).log().amax(dim=1).clamp(-6, 6) / 2
-    counts = torch.from_numpy(statistics.counts).float()[:, :, 2, None]
-    facts, exact_facts = ((chances[:, :, 2] * counts).sum(dim=1) for chances in (loose, exact))
     return {
         "subject_plausibility": (given_subject.mean(dim=1) / prior.mean(dim=1)).log().clamp(-6, 1) / 2,
         "object_lift": object_lift,
         "object_plausibility": functional.logsigmoid(4 * object_lift) / 4,
-        "object_facts": facts / (facts + 1),
-        "exact_facts": exact_facts / (exact_facts + 1),
     }
+
+
+def _object_facts(statistics: GraphStatistics) -> Tensor:
+    """(pairs of labels, P): about how many facts have this predicate, or a similar one, with this object."""
+    return torch.from_numpy(statistics.chances[:, 1, :, 2] * statistics.counts[:, :, 2, None]).float().sum(dim=1)
 
 
 def _logit(log_p: Tensor) -> Tensor:

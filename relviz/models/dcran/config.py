@@ -16,7 +16,7 @@ class DcranConfig(ModelConfig):
     pixels: bool = False  # whether CLIP features of tracklets and unions are read, through adapters
 
     changes: bool = False  # whether it also reads how a union's features change, and how the pair's paths run
-    from_photos: tuple[str, ...] = ()  # the predicates that were labelled in no video
+    from_photos: tuple[str, ...] = ()  # the predicates that were labelled mostly in photos
 
     # The parts that the ablations take away.
     stgm: bool = True

@@ -46,7 +46,7 @@ def train(recipe: Recipe, examples: Sequence[Example], embedder: TextEmbedder, s
         vocabulary=tuple(vocabulary),
         verified=verified,
         people=people,
-        from_photos=tuple(text for text in vocabulary if not in_videos[text]),
+        from_photos=tuple(text for text in vocabulary if 2 * in_videos[text] < counts[text]),
         labels=tuple(names),
     )
     verdicts = Verdicts(examples, vocabulary)
