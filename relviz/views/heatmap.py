@@ -45,7 +45,7 @@ _LAYERS = {
         "DRP − static",
         _CHANGE,
         "Red where Dynamic Relational Prompting (DRP) brought the prompt closer to the pair than the fixed one is, and "
-        "blue where it moved it away.",
+        "blue where it moved it away. In our measurements, DRP is no more accurate than the fixed prompts.",
     ),
     "proposal": _Layer(
         "Proposal", _PROBABILITY, "How likely the two are to interact or, for a spatial relation, to be related at all."
