@@ -70,7 +70,8 @@ class Camera:
     def _moves_at(self, times: Array) -> Array:
         low, high = np.searchsorted(self.times, [times.min(), times.max()])
         near = slice(max(low - 1, 0), high + 1)
-        return np.stack([np.interp(times, self.times[near], column) for column in self.moves[near].T], axis=-1)
+        columns = [np.interp(times, self.times[near], column) for column in self.moves[near].T]
+        return np.stack(columns, axis=-1)
 
 
 @dataclass(frozen=True, eq=False)

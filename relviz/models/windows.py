@@ -176,7 +176,8 @@ def _boxes(analysis: Analysis, track: Track, moment: Moment) -> Array:
     # Only the samples around the window are read, so that the cost does not grow with the track's length.
     low, high = np.searchsorted(track.times, times[[0, -1]])
     near = slice(max(low - 1, 0), high + 1)
-    boxes = np.stack([np.interp(times, track.times[near], side) for side in track.boxes[near].T], axis=-1)
+    sides = [np.interp(times, track.times[near], side) for side in track.boxes[near].T]
+    boxes = np.stack(sides, axis=-1)
     if analysis.camera:
         boxes = analysis.camera.steady(boxes, times, times[len(times) // 2, None])
     return boxes.reshape(SAMPLES, -1, 4).mean(axis=1)

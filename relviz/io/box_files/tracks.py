@@ -142,10 +142,9 @@ def _once_a_frame(table: Array, rows: Array, id: str, name: str) -> Array:
     """A track's rows without those that were written twice."""
     again = np.flatnonzero(np.diff(table[rows, 0]) == 0) + 1
     later, earlier = table[rows[again]], table[rows[again - 1]]
-    if len(differing := again[(later != earlier).any(axis=1)]):
-        raise RelvizError(
-            f"{name} has two boxes for object {id} in frame {table[rows[differing[0]], 0]:.0f}: each needs its own id."
-        )
+    if len(differing := later[(later != earlier).any(axis=1)]):
+        frame = differing[0, 0]
+        raise RelvizError(f"{name} has two boxes for object {id} in frame {frame:.0f}: each needs its own id.")
     return np.delete(rows, again)
 
 

@@ -146,7 +146,8 @@ class Tracklet:
         """Take in a later tracklet of the same object, whose rows count from this one's last hit on."""
         own, other = np.vstack(self.rows), np.vstack(later.rows)
         other = other[other[:, 0] > self.last_seen]
-        self.rows = [own[own[:, 0] < other[0, 0]], other]
+        earlier = own[:, 0] < other[0, 0]
+        self.rows = [own[earlier], other]
         self.histogram = later.histogram
         self.chances = self.chances + later.chances
         self.hit_times = sorted(self.hit_times + later.hit_times)
