@@ -56,6 +56,7 @@ def connection(tmp_path_factory):
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "HUGGING"))}
         environment |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(home)}
+        environment["HF_HUB_ETAG_TIMEOUT"] = str(10**9)  # Too long for a socket to wait.
         with Popen([sys.executable, "-uc", CLIENT], env=environment, stdin=PIPE, stdout=PIPE, text=True) as client:
 
             def fetch(repository):

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import torch
-from huggingface_hub import model_info, snapshot_download
+from huggingface_hub import constants, model_info, snapshot_download
 from torch.nn import functional
 
 from relviz.backbones.nvidia import find_card, why_unusable
@@ -17,6 +17,8 @@ from relviz.errors import RelvizError
 from relviz.scene import Array
 
 _HUB_TIMEOUT_SECONDS = 10
+# The Hub's client overflows on a timeout of 2**31 ms or more, which some mirrors set to mean "wait for ever".
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 2**31 // 1000 - 1)
 _OUT_OF_MEMORY = "The GPU is out of memory: close other programs that use it, or choose the device cpu."
 # Apple's GPU aborts the process when two threads use it at once.
 _MPS_LOCK = threading.RLock()
