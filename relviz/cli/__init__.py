@@ -38,4 +38,9 @@ def _collect_garbage_less() -> None:
     """Each full collection walks all of PyTorch's objects: several times while it is imported, and again at exit."""
     young, middle, _ = gc.get_threshold()
     gc.set_threshold(young, middle, 100)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # transformers imports it, and it would report its frozen objects as leaks.
+        gc.freeze()

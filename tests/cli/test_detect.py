@@ -193,3 +193,10 @@ def test_ray_gives_the_same_results_though_a_worker_is_killed(tmp_path, detect):
             (tmp_path / "out" / name).read_bytes(), parse_float=lambda text: pytest.approx(float(text), rel=1e-3)
         )
         assert json.loads((tmp_path / "ray" / name).read_bytes()) == ours
+
+
+def test_the_command_exits_quietly_after_loading_triton():
+    pytest.importorskip("triton")
+    program = "import triton, relviz.cli; relviz.cli.main(['search', 'nonsense', 'cup'])"
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "nonsense" in run.stderr and "leaked" not in run.stderr
